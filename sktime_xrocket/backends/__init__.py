@@ -1,0 +1,1 @@
+"""The counting loops: cases and a plan in, shares above threshold out."""

@@ -1,0 +1,87 @@
+"""Exact quantiles of sampled activations, which are most of the work of a fit."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from sktime_xrocket.backends.compiling import compile_now
+
+#: Up to this many quantiles of a row, searching for each is faster than one sort.
+FEW_QUANTILES = 6
+
+
+def quantiles(activations: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Return (n, kernels, k) quantiles of (n, kernels, points) at (kernels, k) levels."""
+    search = _compiled()
+    last = activations.shape[2] - 1
+    below = (levels * last).astype(np.int64)
+    if levels.shape[1] <= FEW_QUANTILES and activations.dtype == np.float32:
+        low, high = np.empty((2, len(activations), *levels.shape))
+        search(activations.view(np.int32), below, low, high)
+    else:
+        activations.sort(axis=2)
+        kernels = np.arange(len(levels))[:, None]
+        low = activations[:, kernels, below].astype(np.float64)
+        high = activations[:, kernels, np.minimum(below + 1, last)]
+    return low + (high - low) * (levels * last - below)
+
+
+def _search(
+    rows: np.ndarray, ranks: np.ndarray, lows: np.ndarray, highs: np.ndarray
+) -> None:
+    """Find the values of rank ``r`` and ``r + 1`` by guessing and counting.
+
+    ``rows`` holds the bits of float32 values. They become integers of the same order,
+    because LLVM vectorizes the minimum and maximum of integers alone.
+    """
+
+    def flip(bits: Any) -> Any:
+        return np.int32(bits ^ (bits >> 31 & 0x7FFFFFFF))
+
+    n = rows.shape[2]
+    for i in range(rows.shape[0]):
+        for kernel in range(rows.shape[1]):
+            row = rows[i, kernel]
+            least, most = np.int32(2**31 - 1), np.int32(-(2**31))
+            for t in range(n):
+                row[t] = flip(row[t])
+                least, most = min(least, row[t]), max(most, row[t])
+            for k in range(ranks.shape[1]):
+                wanted = ranks[kernel, k] + 1
+                low, high, n_low, n_high = least, most, 0, n
+                while True:
+                    lower, upper = (
+                        flip(low).view(np.float32),
+                        flip(high).view(np.float32),
+                    )
+                    if low >= high:
+                        break
+                    share = min(max((wanted - n_low) / (n_high - n_low), 0.1), 0.9)
+                    value = np.float32(lower + (upper - lower) * share)
+                    guess = flip(value.view(np.int32))
+                    guess = guess if low <= guess < high else low
+                    count = np.int32(0)
+                    for t in range(n):
+                        count = np.int32(count + np.int32(row[t] <= guess))
+                    under, over = guess, np.int32(guess + 1)
+                    # On a hit or without progress, move to the nearest real values.
+                    if (count == wanted) | (count == n_low) | (count == n_high):
+                        under, over = low, high
+                        for t in range(n):
+                            key = row[t]
+                            under = max(under, key if key <= guess else low)
+                            over = min(over, high if key <= guess else key)
+                    if count >= wanted:
+                        high, n_high = under, count
+                    if count <= wanted:
+                        low, n_low = over, count
+                # On an exact hit the bounds cross; on a tie they meet.
+                lows[i, kernel, k], highs[i, kernel, k] = upper, lower
+
+
+@cache
+def _compiled() -> Callable[..., None]:
+    signature = "void(i4[:,:,::1], i8[:,::1], f8[:,:,::1], f8[:,:,::1])"
+    return compile_now(_search, [signature])

@@ -1,0 +1,54 @@
+"""Activations over time, bit for bit those that the back ends count."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from sktime_xrocket.core.kernels import TAP_ORDER, convolve, mix, read_taps
+from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.core.views import take_view
+
+
+def block_signals(
+    plan: Plan, z: np.ndarray, inside: np.ndarray | None
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each block of the schedule with the view that it reads."""
+    for stage in plan.schedule.stages:
+        signal = take_view(np, z, inside, stage.view, stage.dilation)
+        for block in stage.blocks:
+            yield block, signal
+
+
+def block_activations(
+    plan: Plan, block: int, signal: np.ndarray, start: int, stop: int
+) -> np.ndarray:
+    """Return ``a(t)`` of a block's cells as (cases, cells, stop - start)."""
+    schedule = plan.schedule
+    cells = slice(*schedule.block_start[block : block + 2])
+    order = TAP_ORDER[schedule.cell_kernel[cells]]
+    dilation = int(schedule.block_dilation[block])
+    channels = plan.combinations[schedule.block_combination[block]]
+    taps = np.stack(
+        [read_taps(np, signal[:, c], dilation, start, stop) for c in channels], axis=1
+    )
+    members = np.arange(len(channels))[None]
+    if plan.multiply:
+        return mix(convolve(taps, order), members, multiply=True)[:, 0]
+    return convolve(mix(taps, members, multiply=False)[:, 0], order)
+
+
+def activations(plan: Plan, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Return ``a(t)`` of every feature as (cases, features, time)."""
+    schedule = plan.schedule
+    n_cases, _, length = values.shape
+    result = np.empty((n_cases, len(plan), length), dtype=plan.precision)
+    step = max(256, 2**16 // n_cases)
+    for block, signal in block_signals(plan, *plan.standardized(np, values, lengths)):
+        first, last = schedule.block_start[block : block + 2]
+        repeats = np.diff(schedule.cell_start[first : last + 1])
+        features = schedule.features(range(block, block + 1))
+        for start in range(0, length, step):
+            stop = min(start + step, length)
+            cells = block_activations(plan, block, signal, start, stop)
+            result[:, features, start:stop] = cells.repeat(repeats, axis=1)
+    return result if schedule.columns is None else result[:, schedule.columns]

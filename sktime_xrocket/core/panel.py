@@ -1,0 +1,241 @@
+"""A panel: many series with the same channels, read in bounded pieces."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from sktime_xrocket.core.settings import MAX_LENGTH
+
+#: Values read at a time when scanning; as float64 they fit a core's cache.
+SCAN_VALUES = 2**17
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Cases as the user stored them: never copied whole and never written to.
+
+    Attributes
+    ----------
+    cases : array (cases, channels, time), or list of arrays (channels, time)
+    channels : tuple of labels, or None if the input has no names
+    ids : sequence of case ids, or None for positions
+    """
+
+    cases: Any
+    channels: tuple[Hashable, ...] | None = None
+    ids: Any = None
+
+    def __post_init__(self) -> None:
+        if len(self) == 0:
+            raise ValueError("X has no cases; pass at least one series.")
+        if self.n_channels == 0:
+            raise ValueError("X has no channels; pass at least one.")
+        lengths = self.lengths if self.ragged else self.lengths[:1]
+        if lengths.min() == 0:
+            raise ValueError(
+                f"Case {self.case_id(int(lengths.argmin()))!r} is an empty series; "
+                "every case needs at least one time point."
+            )
+        if self.longest > MAX_LENGTH:
+            raise ValueError(
+                f"A series is longer than the limit of {MAX_LENGTH:,} points; "
+                "cut it into windows."
+            )
+
+    def __len__(self) -> int:
+        return len(self.cases)
+
+    @property
+    def ragged(self) -> bool:
+        """Whether the cases are stored one by one, so that lengths may differ."""
+        return isinstance(self.cases, list)
+
+    @property
+    def n_channels(self) -> int:
+        """The number of channels."""
+        return len(self.cases[0]) if self.ragged else self.cases.shape[1]
+
+    @property
+    def labels(self) -> tuple[Hashable, ...]:
+        """The channels' names, or their positions."""
+        return self.channels or tuple(range(self.n_channels))
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        """The length of each case."""
+        if self.ragged:
+            return np.array([case.shape[1] for case in self.cases], dtype=np.int64)
+        return np.broadcast_to(np.int64(self.cases.shape[2]), len(self))
+
+    @property
+    def longest(self) -> int:
+        """The greatest length."""
+        return int(self.lengths.max() if self.ragged else self.lengths[0])
+
+    @property
+    def n_points(self) -> int:
+        """The number of time points in all cases."""
+        return int(self.lengths.sum()) if self.ragged else len(self) * self.longest
+
+    def case_id(self, position: int) -> Hashable:
+        """Return the id of the case at a position."""
+        if self.ids is None:
+            return position
+        return next(iter(self.ids[position : position + 1]))
+
+    def take(self, positions: slice | np.ndarray) -> Self:
+        """Return some of the cases, with their ids."""
+        if isinstance(positions, slice):
+            ids = range(len(self)) if self.ids is None else self.ids
+            return replace(self, cases=self.cases[positions], ids=ids[positions])
+        if self.ids is None or isinstance(self.ids, range):
+            ids = (positions + self.case_id(0)).tolist()
+        elif isinstance(self.ids, list):
+            ids = [self.ids[i] for i in positions]
+        else:
+            ids = self.ids[positions]
+        if self.ragged:
+            return replace(self, cases=[self.cases[i] for i in positions], ids=ids)
+        return replace(self, cases=self.cases[positions], ids=ids)
+
+    def padded(self, positions: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return some cases as one zero-padded array, and their lengths."""
+        lengths = np.array(self.lengths[positions])
+        if not self.ragged:
+            return np.asarray(self.cases[positions]), lengths
+        positions = self.positions(positions)
+        values = np.zeros((len(lengths), self.n_channels, lengths.max()))
+        for row, position, length in zip(values, positions, lengths, strict=True):
+            row[:, :length] = self.cases[position]
+        return values, lengths
+
+    def batches(
+        self, points: int, most: int, multiple: int = 1
+    ) -> Iterator[slice | np.ndarray]:
+        """Group cases of like length: ``most`` cases and ``points`` padded points.
+
+        A case longer than ``points`` comes alone. Sizes are rounded down to
+        ``multiple`` where they can be.
+        """
+
+        def size(length: int) -> int:
+            n_cases = max(1, min(most, points // length))
+            return n_cases // multiple * multiple or n_cases
+
+        if not self.ragged:
+            step = size(self.longest)
+            for start in range(0, len(self), step):
+                yield slice(start, min(start + step, len(self)))
+            return
+        order = np.argsort(-self.lengths, kind="stable")
+        start = 0
+        while start < len(order):
+            longest = int(self.lengths[order[start]])
+            batch = order[start : start + size(longest)]
+            # Padding may at most double the work.
+            batch = batch[2 * self.lengths[batch] + 16 >= longest]
+            yield batch
+            start += len(batch)
+
+    def map_cases(
+        self, function: Callable[[np.ndarray, np.ndarray], np.ndarray], points: int
+    ) -> np.ndarray | list[np.ndarray]:
+        """Apply a function from padded cases and lengths to (cases, rows, time).
+
+        The result is one array where lengths are equal, and otherwise a list.
+        """
+        results: Any = [None] * len(self)
+        for batch in self.batches(points, len(self)):
+            values, lengths = self.padded(batch)
+            rows = zip(self.positions(batch), function(values, lengths), strict=True)
+            for position, result in rows:
+                results[position] = result[:, : self.lengths[position]]
+        return np.stack(results) if self.lengths.min() == self.longest else results
+
+    def positions(self, batch: slice | np.ndarray) -> np.ndarray:
+        """Return a batch as an array of positions."""
+        return (
+            np.arange(*batch.indices(len(self))) if isinstance(batch, slice) else batch
+        )
+
+    def locate(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Turn positions in all cases laid end to end into cases and times."""
+        if not self.ragged:
+            return np.divmod(points, self.longest)
+        starts = np.cumsum(self.lengths) - self.lengths
+        cases = np.searchsorted(starts, points, side="right") - 1
+        return cases, points - starts[cases]
+
+    def spans(self) -> list[slice]:
+        """Cut the cases into runs for scanning, by their lengths alone."""
+        step = max(1, SCAN_VALUES // self.n_channels)
+        starts = np.unique(self.locate(np.arange(0, self.n_points, step))[0])
+        return [slice(a, b) for a, b in pairwise([*starts.tolist(), len(self)])]
+
+    def points(self, span: slice) -> np.ndarray:
+        """Return a run of cases end to end, as a new float64 (channels, points)."""
+        cases = self.cases[span]
+        if self.ragged:
+            return np.ascontiguousarray(np.concatenate(cases, axis=1), np.float64)
+        by_channel = np.array(cases.transpose(1, 0, 2), np.float64, order="C")
+        return by_channel.reshape(self.n_channels, -1)
+
+    def check_values(self, limits: np.ndarray) -> None:
+        """Refuse NaN, infinity, and sizes above each channel's limit."""
+        for span in [slice(0, len(self))] if not self.ragged else self.spans():
+            block = self.points(span) if self.ragged else self.cases
+            if max(-float(block.min()), float(block.max())) <= limits.min():
+                continue
+            for position in range(span.start, span.stop):
+                bad = ~(np.abs(self.cases[position], dtype=float) <= limits[:, None])
+                if bad.any():
+                    time, channel = np.argwhere(bad.T)[0]
+                    raise ValueError(self._describe(position, channel, time))
+
+    def _describe(self, position: int, channel: int, time: int) -> str:
+        value = float(self.cases[position][channel, time])
+        place = (
+            f"case {self.case_id(position)!r}, channel {self.labels[channel]!r}, "
+            f"time point {time}"
+        )
+        if np.isnan(value):
+            return (
+                f"X has a missing value (NaN) at {place}. Fill the gaps first, for "
+                "example with Imputer() * XRocket(); pass series of unequal length "
+                "as a list, without padding."
+            )
+        if np.isinf(value):
+            return f"X has an infinite value ({value}) at {place}. Replace it first."
+        return (
+            f"X has the value {value:g} at {place}, too large to compute with next "
+            "to the training data. Check its unit, or replace it."
+        )
+
+    def matched(self, channels: Sequence[Hashable], named: bool) -> Self:
+        """Return the panel with its channels in the order of the fitted ones.
+
+        Where either side has no names, channels are matched by position.
+        """
+        labels = self.labels
+        if labels == tuple(channels):
+            return self
+        if self.channels is not None and set(labels) == set(channels):
+            position = {label: i for i, label in enumerate(labels)}
+            order = [position[label] for label in channels]
+            cases = (
+                [case[order] for case in self.cases]
+                if self.ragged
+                else self.cases[:, order]
+            )
+            return replace(self, cases=cases, channels=tuple(channels))
+        if len(labels) == len(channels) and not (named and self.channels):
+            return replace(self, channels=tuple(channels))
+        raise ValueError(
+            f"X has the {len(labels)} channel(s) {list(labels)}, but the model was "
+            f"fitted on the {len(channels)} channel(s) {list(channels)}. "
+            "Pass those channels, or fit again."
+        )

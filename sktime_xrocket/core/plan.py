@@ -1,0 +1,160 @@
+"""The fitted model: one row of plain arrays for each output column."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from types import ModuleType
+from typing import Any, Self
+
+import numpy as np
+
+from sktime_xrocket.core.kernels import Array
+from sktime_xrocket.core.names import channel_tokens, name_features
+from sktime_xrocket.core.saved import Saved
+from sktime_xrocket.core.schedule import Schedule, build_schedule
+from sktime_xrocket.core.views import blank
+
+_PER_FEATURE = ("view", "dilation", "combination", "kernel", "quantile", "threshold")
+
+
+@dataclass(frozen=True, eq=False)
+class Plan(Saved):
+    """What every feature is. Back ends, names and the table all read these arrays.
+
+    Attributes
+    ----------
+    channels : tuple of labels
+    named : bool
+        Whether the labels came from the user or are positions.
+    center, scale : ndarray (channels,)
+    members : ndarray (combinations, largest size)
+        The channels of each combination, filled up with -1.
+    multiply : bool
+        Whether the channels' activations are multiplied or added.
+    digits : int
+        Decimals of the quantile in a name; enough to keep the names distinct.
+    view, dilation, combination, kernel, quantile, threshold : ndarray (features,)
+        The dtype of ``threshold`` is the precision of all arithmetic.
+    """
+
+    channels: tuple[Hashable, ...]
+    named: bool
+    center: np.ndarray
+    scale: np.ndarray
+    members: np.ndarray
+    multiply: bool
+    digits: int
+    view: np.ndarray
+    dilation: np.ndarray
+    combination: np.ndarray
+    kernel: np.ndarray
+    quantile: np.ndarray
+    threshold: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.threshold)
+
+    @property
+    def precision(self) -> str:
+        """Either "float32" or "float64"."""
+        return "float32" if self.threshold.itemsize == 4 else "float64"
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        """The features grouped by the work that they share."""
+        return build_schedule(
+            self.view, self.dilation, self.combination, self.kernel, self.threshold
+        )
+
+    @cached_property
+    def cache(self) -> dict[Hashable, Any]:
+        """Room for what back ends derive from the plan. It is not saved."""
+        return {}
+
+    @cached_property
+    def names(self) -> np.ndarray:
+        """The name of each feature."""
+        tokens = channel_tokens(self.channels)
+        sign = "*" if self.multiply else "+"
+        mixes = [sign.join(tokens[c] for c in row) for row in self.combinations]
+        return name_features(self.schedule, mixes, self.quantile, self.digits)
+
+    @cached_property
+    def combinations(self) -> list[tuple[int, ...]]:
+        """The channel positions in each combination."""
+        return [tuple(c for c in row if c >= 0) for row in self.members.tolist()]
+
+    @cached_property
+    def used(self) -> np.ndarray:
+        """For each channel, whether any feature reads it."""
+        read = self.members[self.schedule.block_combination]
+        return np.isin(np.arange(len(self.channels)), read)
+
+    @cached_property
+    def limits(self) -> np.ndarray:
+        """The largest size of each channel's values at which nothing overflows."""
+        order = self.members.shape[1]
+        largest = float(np.finfo(self.precision).max)
+        largest = largest ** (1 / order) if self.multiply else largest / order
+        with np.errstate(over="ignore"):
+            limits = largest / 256 * self.scale + np.abs(self.center)
+        return np.minimum(limits, np.finfo(float).max)
+
+    @cached_property
+    def _positions(self) -> dict[str, int]:
+        return {name: position for position, name in enumerate(self.names)}
+
+    def find(self, features: Any) -> np.ndarray:
+        """Turn feature names, positions or a boolean mask into positions."""
+        wanted = [features] if np.isscalar(features) else list(features)
+        if wanted and all(isinstance(item, bool | np.bool_) for item in wanted):
+            if len(wanted) != len(self):
+                raise ValueError(
+                    f"A mask needs one entry for each of the {len(self)} features, "
+                    f"got {len(wanted)}."
+                )
+            return np.flatnonzero(wanted)
+        return np.array([self._find_one(item) for item in wanted], dtype=np.int64)
+
+    def _find_one(self, feature: Any) -> int:
+        if isinstance(feature, str) and feature in self._positions:
+            return self._positions[feature]
+        if isinstance(feature, int | np.integer) and -len(self) <= feature < len(self):
+            return int(feature) % len(self)
+        raise ValueError(
+            f"Unknown feature {feature!r}. Use a name from feature_map_.index, such "
+            f"as {self.names[0]!r}, or a position below {len(self)}."
+        )
+
+    def take(self, positions: np.ndarray) -> Self:
+        """Return the plan of only these features, in this order."""
+        rows = {name: getattr(self, name)[positions] for name in _PER_FEATURE}
+        return replace(self, **rows)
+
+    def standardized(
+        self, xp: ModuleType, values: Array, lengths: Array
+    ) -> tuple[Array, Array | None]:
+        """Return padded cases as ``standardize`` does, with the fitted moments."""
+        return standardize(xp, values, lengths, self.center, self.scale, self.precision)
+
+
+def standardize(
+    xp: ModuleType,
+    values: Array,
+    lengths: Array,
+    center: np.ndarray,
+    scale: np.ndarray,
+    precision: str,
+) -> tuple[Array, Array | None]:
+    """Return ``z`` (cases, channels, time) and the mask of real time points.
+
+    The mask is None if no case is padded. Offsets go in float64, before any rounding.
+    """
+    device = values.device
+    inside = None
+    if lengths.min() < values.shape[2]:
+        inside = xp.arange(values.shape[2], device=device) < lengths[:, None, None]
+    z = xp.asarray(values, dtype=xp.float64, copy=True)
+    z -= xp.asarray(center[:, None], device=device, copy=True)
+    z /= xp.asarray(scale[:, None], device=device, copy=True)
+    return xp.asarray(blank(xp, z, inside), dtype=getattr(xp, precision)), inside

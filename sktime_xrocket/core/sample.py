@@ -1,0 +1,82 @@
+"""A bounded, deterministic sample of what the kernels' taps see in training."""
+
+import numpy as np
+
+from sktime_xrocket.core.grid import GOLDEN_RATIO, Grid
+from sktime_xrocket.core.kernels import CENTER, N_TAPS
+from sktime_xrocket.core.panel import SCAN_VALUES, Panel
+from sktime_xrocket.core.plan import standardize
+from sktime_xrocket.core.views import VIEWS, take_view, window
+
+#: Training data up to this many time points is used whole.
+SAMPLE_POINTS = 1024
+
+
+class Sample:
+    """Time points spread evenly over all cases. Their order carries no meaning."""
+
+    def __init__(self, panel: Panel, center: np.ndarray, scale: np.ndarray) -> None:
+        self.panel, self.center, self.scale = panel, center, scale
+        cases, times = panel.locate(_spread(panel.n_points))
+        self.size = len(cases)
+        #: Cases to read together, each point's row among them, and its time.
+        self.batches = []
+        for batch in _batches(panel, np.unique(cases)):
+            here = np.isin(cases, batch)
+            self.batches.append((batch, batch.searchsorted(cases[here]), times[here]))
+
+    def neighbours(self) -> np.ndarray:
+        """Return ``z`` at each point and just before: (points, channels, 2)."""
+        pairs = []
+        for batch, rows, times in self.batches:
+            values = self.panel.padded(batch)[0]
+            pairs.append(
+                np.stack([values[rows, :, t] for t in (times, times - (times > 0))], -1)
+            )
+        values, lengths = np.concatenate(pairs), np.array([2])
+        return standardize(np, values, lengths, self.center, self.scale, "float64")[0]
+
+    def taps(self, grid: Grid, precision: str) -> np.ndarray:
+        """Return (views x dilations, channels, 9, points), as in ``grid.levels``."""
+        shape = (len(grid.levels), self.panel.n_channels, N_TAPS, self.size)
+        taps = np.empty(shape, precision)
+        offsets = np.arange(N_TAPS)[:, None] - CENTER
+        slot = slice(0, 0)
+        for batch, rows, times in self.batches:
+            values, lengths = self.panel.padded(batch)
+            n_cases, n_channels, length = values.shape
+            z, inside = standardize(
+                np, values, lengths, self.center, self.scale, precision
+            )
+            # A zero on each side of a case stands for everything outside it.
+            signal = np.zeros((n_channels, n_cases, length + 2), precision)
+            starts = rows * (length + 2) + 1
+            slot, source = slice(slot.stop, slot.stop + len(rows)), None
+            for key, (code, dilation) in enumerate(grid.levels):
+                view = VIEWS[code]
+                if source != (view, window(view, dilation)):
+                    source = (view, window(view, dilation))
+                    seen = take_view(np, z, inside, view, dilation)
+                    signal[..., 1:-1] = seen.transpose(1, 0, 2)
+                places = starts + (times + offsets * dilation).clip(-1, length)
+                taps[key, ..., slot] = signal.reshape(n_channels, -1).take(places, 1)
+        return taps
+
+
+def _spread(total: int) -> np.ndarray:
+    """Pick a point in each equal stretch; irregular offsets avoid any rhythm in X."""
+    if total <= SAMPLE_POINTS:
+        return np.arange(total)
+    edges = np.arange(SAMPLE_POINTS + 1) * total // SAMPLE_POINTS
+    offsets = np.arange(1, SAMPLE_POINTS + 1) * GOLDEN_RATIO % 1 * np.diff(edges)
+    return edges[:-1] + offsets.astype(np.int64)
+
+
+def _batches(panel: Panel, cases: np.ndarray) -> list[np.ndarray]:
+    """Group the sampled cases without reading them."""
+    points = max(1, SCAN_VALUES // panel.n_channels)
+    if not panel.ragged:
+        size = max(1, points // panel.longest)
+        return [cases[i : i + size] for i in range(0, len(cases), size)]
+    groups = panel.take(cases).batches(points, len(cases))
+    return [np.sort(cases[group]) for group in groups]

@@ -1,0 +1,76 @@
+"""The options that decide which features exist, and their limits."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+
+from sktime_xrocket.core.views import VIEWS
+
+MAX_FEATURES = 2_000_000
+MAX_LENGTH = 1_000_000_000
+MAX_DILATIONS = 1_000
+
+
+def check_choice(name: str, value: object, valid: Sequence[str]) -> None:
+    """Refuse anything but one of the valid strings."""
+    if not isinstance(value, str) or value not in valid:
+        raise ValueError(f"{name} must be one of {list(valid)}, got {value!r}.")
+
+
+def check_count(name: str, value: Any, most: int) -> None:
+    """Refuse anything but an integer from 1 to ``most``."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not whole or not 1 <= value <= most:
+        raise ValueError(
+            f"{name} must be an integer from 1 to {most:,}, got {value!r}."
+        )
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Checked feature options; ``XRocket`` documents them."""
+
+    feature_cap: int | None
+    max_kernel_span: int | None
+    combination_order: int
+    combination_method: str
+    max_dilations: int
+    thresholds: str
+    views: str | Sequence[str]
+    standardize: bool
+
+    @classmethod
+    def of(cls, model: object) -> Self:
+        """Read the options from a model's attributes of the same names."""
+        return cls(**{f.name: getattr(model, f.name) for f in fields(cls)})
+
+    def __post_init__(self) -> None:
+        if self.feature_cap is not None:
+            check_count("feature_cap", self.feature_cap, MAX_FEATURES)
+        if self.max_kernel_span is not None:
+            check_count("max_kernel_span", self.max_kernel_span, MAX_LENGTH)
+        check_count("combination_order", self.combination_order, MAX_FEATURES)
+        check_count("max_dilations", self.max_dilations, MAX_DILATIONS)
+        methods = ("additive", "multiplicative")
+        check_choice("combination_method", self.combination_method, methods)
+        check_choice("thresholds", self.thresholds, ("weighted", "uniform"))
+        if not isinstance(self.standardize, bool | np.bool_):
+            raise ValueError(
+                f"standardize must be True or False, got {self.standardize!r}."
+            )
+        self.view_codes()
+
+    def view_codes(self) -> list[int]:
+        """Return the chosen views as ascending positions in ``VIEWS``."""
+        chosen = self.views if isinstance(self.views, list | tuple) else [self.views]
+        if list(chosen) == ["all"]:
+            chosen = VIEWS
+        if not chosen or any(view not in VIEWS for view in chosen):
+            raise ValueError(
+                f"views must be 'all', one of {list(VIEWS)} or a tuple of them, "
+                f"got {self.views!r}."
+            )
+        return sorted({VIEWS.index(view) for view in chosen})

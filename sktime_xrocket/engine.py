@@ -1,0 +1,247 @@
+"""Fit a plan, and transform a panel with it in bounded batches on a back end."""
+
+import sys
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
+from numbers import Integral
+from typing import Any, Protocol, Self
+
+import joblib
+import numpy as np
+import psutil
+
+from sktime_xrocket.backends.numba_backend import NumbaBackend
+from sktime_xrocket.backends.numba_kernel import LANES
+from sktime_xrocket.backends.numba_quantiles import quantiles
+from sktime_xrocket.core.fitting import fit_plan
+from sktime_xrocket.core.moments import Moments, measure
+from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.core.settings import Settings, check_choice
+from sktime_xrocket.extras import require
+from sktime_xrocket.progress import progress
+
+#: Comparisons from which a GPU repays its start: about 3 s of one core's time, or
+#: 0.1 s where torch has already started it.
+GPU_WORK = 10**11
+GPU_WORK_WHEN_READY = 3 * 10**9
+
+
+class Backend(Protocol):
+    """Counts activations above thresholds for one plan."""
+
+    #: The most padded time points, and the most cases, to pass to ``count``.
+    batch_points: int
+    batch_cases: int
+
+    def count(
+        self,
+        values: np.ndarray,
+        lengths: np.ndarray,
+        out: np.ndarray,
+        spread: Callable[..., Iterable[Any]],
+    ) -> None:
+        """Write the sorted features of padded cases, longest first, to ``out``."""
+
+
+@dataclass(frozen=True)
+class Compute:
+    """Checked options for where the work runs. They never change a result."""
+
+    backend: str = "numba"
+    device: Any = None
+    n_jobs: int | None = 1
+
+    @classmethod
+    def of(cls, model: Any) -> Self:
+        """Read the options from a model's attributes of the same names."""
+        return cls(model.backend, model.device, model.n_jobs)
+
+    def __post_init__(self) -> None:
+        check_choice("backend", self.backend, ("auto", "numba", "torch"))
+        if self.n_jobs is not None and (
+            not isinstance(self.n_jobs, Integral) or self.n_jobs == 0
+        ):
+            raise ValueError(
+                "n_jobs must be a number of threads, or -1 for all cores, "
+                f"got {self.n_jobs!r}."
+            )
+        if self.backend == "numba" and self.device not in (None, "cpu"):
+            raise ValueError(
+                f"device={self.device!r} needs backend='torch' or 'auto'; "
+                "backend='numba' runs on the CPU."
+            )
+
+    @property
+    def n_threads(self) -> int:
+        """The number of threads; negative ``n_jobs`` count back from all cores."""
+        n_jobs = self.n_jobs or 1
+        return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
+
+    def check_available(self) -> None:
+        """Raise if the back end or device that was asked for is missing."""
+        if self._insists_on_torch():
+            require("torch")
+            from sktime_xrocket.backends.torch_backend import find_device
+
+            find_device(self.device)
+
+    def _insists_on_torch(self) -> bool:
+        return self.backend == "torch" or self.device not in (None, "cpu")
+
+    def backend_for(self, plan: Plan, n_points: int) -> Backend:
+        """Return the back end for a job of this many time points."""
+        automatic = self.backend == "auto" and self.device is None
+        if self._insists_on_torch() or (
+            automatic and _gpu_repays(n_points * len(plan) // self.n_threads)
+        ):
+            require("torch")
+            from sktime_xrocket.backends.torch_backend import TorchBackend
+
+            return TorchBackend(plan, self.device)
+        return NumbaBackend(plan)
+
+
+def _gpu_repays(work: int) -> bool:
+    torch = sys.modules.get("torch")
+    ready = torch is not None and torch.cuda.is_initialized()
+    if work < (GPU_WORK_WHEN_READY if ready else GPU_WORK) or not find_spec("torch"):
+        return False
+    from importlib.metadata import version
+
+    # A CPU-only build is not worth the seconds and memory that its import takes.
+    if torch is None and version("torch").endswith("+cpu"):
+        return False
+    import torch
+
+    return bool(torch.cuda.is_available())
+
+
+def _scan(panel: Panel) -> list[Moments]:
+    parts = []
+    with progress("XRocket fit", panel.n_points, "points") as advance:
+        for span in panel.spans():
+            parts.append(measure(panel, span))
+            advance(parts[-1].n_points)
+    return parts
+
+
+def fit(
+    settings: Settings, panel: Panel, scan: Callable[[Panel], list[Moments]] = _scan
+) -> Plan:
+    """Fit a plan. It is the same whichever back end will run it."""
+    return fit_plan(settings, panel, quantiles, scan)
+
+
+def conform(plan: Plan, panel: Panel) -> Panel:
+    """Return the panel with the plan's channels, after checking all of its values."""
+    panel = panel.matched(plan.channels, plan.named)
+    panel.check_values(plan.limits)
+    return panel
+
+
+def check_memory(n_bytes: int, what: str, way_out: str) -> None:
+    """Refuse to allocate more than the machine has."""
+    if n_bytes > 2**28 and n_bytes > (free := psutil.virtual_memory().available):
+        raise ValueError(
+            f"{what} would take {n_bytes / 1e9:,.1f} GB, but only {free / 1e9:,.1f} GB "
+            f"of memory is free. {way_out}"
+        )
+
+
+def transform(
+    plan: Plan, panel: Panel, compute: Compute, out: Any = None
+) -> np.ndarray:
+    """Return the features of a panel as float32 (cases, features).
+
+    With ``out``, they are written to it a batch of rows at a time.
+    """
+    shape = (len(panel), len(plan))
+    if out is None:
+        check_memory(
+            4 * shape[0] * shape[1],
+            f"The table of {shape[0]:,} cases x {shape[1]:,} features",
+            "Transform the cases in batches, or let transform_into(X, out) write "
+            "the batches to an array on disk, such as a numpy memmap.",
+        )
+        out = np.empty(shape, dtype=np.float32)
+    panel = conform(plan, panel)
+    backend = compute.backend_for(plan, panel.n_points)
+    n_threads = compute.n_threads if isinstance(backend, NumbaBackend) else 1
+    most = backend.batch_cases
+    if n_threads > 1:
+        most = min(most, -(-len(panel) // (4 * n_threads * LANES)) * LANES)
+    columns = plan.schedule.columns
+    direct = (
+        columns is None
+        and type(out) is np.ndarray
+        and out.dtype == np.float32
+        and out.flags.c_contiguous
+    )
+
+    def run(batch: slice | np.ndarray, spread: Callable[..., Any] = map) -> int:
+        values, lengths = panel.padded(batch)
+        if direct and isinstance(batch, slice):
+            backend.count(values, lengths, out[batch], spread)
+        else:
+            features = np.empty((len(lengths), len(plan)), dtype=np.float32)
+            backend.count(values, lengths, features, spread)
+            features = features if columns is None else features[:, columns]
+            if isinstance(batch, slice):
+                out[batch] = features
+            else:
+                for row, row_features in zip(batch, features, strict=True):
+                    out[row] = row_features
+        return int(lengths.sum())
+
+    def is_long(batch: slice | np.ndarray) -> bool:
+        return panel.lengths[batch][0] > backend.batch_points
+
+    batches = partial(panel.batches, backend.batch_points, most, LANES)
+    spread = partial(_map_on_threads, n_threads)
+    with progress("XRocket transform", panel.n_points, "points") as advance:
+        # Threads share a long case's time, and otherwise take a batch each.
+        for batch in filter(is_long, batches()):
+            run(batch, partial(_reporting, spread, advance, plan, panel.lengths[batch]))
+        for n_points in spread(run, (b for b in batches() if not is_long(b))):
+            advance(n_points)
+    return out
+
+
+def _reporting(
+    spread: Callable[..., Iterator[Any]],
+    advance: Callable[[int], None],
+    plan: Plan,
+    lengths: np.ndarray,
+    function: Callable[[Any], Any],
+    pieces: range,
+) -> Iterator[Any]:
+    """Map over one stage's pieces of a long case, and report each."""
+    share = int(lengths[0]) // (len(pieces) * len(plan.schedule.stages))
+    for result in spread(function, pieces):
+        advance(share)
+        yield result
+
+
+def _map_on_threads(
+    n_threads: int, function: Callable[[Any], Any], items: Iterable[Any]
+) -> Iterator[Any]:
+    """Map in order with few tasks queued, so memory is bounded and Ctrl-C prompt.
+
+    The pool lives for one call, which keeps forked children safe.
+    """
+    if n_threads == 1:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(n_threads) as pool:
+        queued: deque[Future[Any]] = deque()
+        for item in items:
+            queued.append(pool.submit(function, item))
+            if len(queued) > 2 * n_threads:
+                yield queued.popleft().result()
+        while queued:
+            yield queued.popleft().result()

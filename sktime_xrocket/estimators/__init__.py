@@ -1,0 +1,1 @@
+"""The sktime estimators, their input handling and their default head."""

@@ -1,0 +1,171 @@
+"""The options and the fitted interface that the sktime and aeon transformers share."""
+
+from collections.abc import Hashable, Sequence
+from copy import copy
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+
+from sktime_xrocket import engine
+from sktime_xrocket.core.activations import activations
+from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.core.settings import Settings
+from sktime_xrocket.explain.table import feature_table
+
+if TYPE_CHECKING:
+    from sktime_xrocket.nn import XRocketEncoder
+
+
+class FeatureMethods:
+    """A transformer apart from its framework, which supplies the two hooks below."""
+
+    _plan: Plan
+
+    def __init__(
+        self,
+        feature_cap: int | None = None,
+        max_kernel_span: int | None = None,
+        combination_order: int = 1,
+        combination_method: str = "additive",
+        max_dilations: int = 32,
+        thresholds: str = "weighted",
+        views: str | Sequence[str] = "raw",
+        standardize: bool = True,
+        backend: str = "auto",
+        device: Any = None,
+        n_jobs: int = 1,
+    ) -> None:
+        self.feature_cap = feature_cap
+        self.max_kernel_span = max_kernel_span
+        self.combination_order = combination_order
+        self.combination_method = combination_method
+        self.max_dilations = max_dilations
+        self.thresholds = thresholds
+        self.views = views
+        self.standardize = standardize
+        self.backend = backend
+        self.device = device
+        self.n_jobs = n_jobs
+        super().__init__()
+
+    def _to_panel(self, X: Any) -> Panel:
+        """Unpack X as the framework reads it."""
+        raise NotImplementedError
+
+    def _require_fit(self) -> None:
+        """Raise the framework's error if not fitted."""
+        raise NotImplementedError
+
+    def _fit_plan(self, X: Any) -> None:
+        settings = Settings.of(self)
+        engine.Compute.of(self).check_available()
+        self._plan = engine.fit(settings, self._to_panel(X))
+
+    def _features(self, panel: Panel, out: Any = None) -> np.ndarray:
+        return engine.transform(self.plan, panel, engine.Compute.of(self), out)
+
+    @property
+    def plan(self) -> Plan:
+        """The fitted features as plain arrays."""
+        self._require_fit()
+        return self._plan
+
+    @property
+    def feature_map_(self) -> pd.DataFrame:
+        """What each column is: one row a feature, indexed by its name."""
+        return feature_table(self.plan)
+
+    @property
+    def channel_names_(self) -> list[Hashable]:
+        """The channels' labels: the columns of X, or 0, 1, ... for arrays."""
+        return list(self.plan.channels)
+
+    @property
+    def channel_center_(self) -> np.ndarray:
+        """What is subtracted from each channel."""
+        return self.plan.center.copy()
+
+    @property
+    def channel_scale_(self) -> np.ndarray:
+        """What each centred channel is divided by."""
+        return self.plan.scale.copy()
+
+    def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
+        """Return the column names. ``input_features`` is ignored."""
+        return self.plan.names.copy()
+
+    def transform_into(self, X: Any, out: Any) -> Any:
+        """Write the features to ``out`` a batch of rows at a time, and return it.
+
+        Parameters
+        ----------
+        X : panel, as for ``transform``
+        out : float array (n_cases, n_features), such as a numpy memmap
+        """
+        panel = self._to_panel(X)
+        shape = (len(panel), len(self.plan))
+        if getattr(out, "shape", None) != shape or np.dtype(out.dtype).kind != "f":
+            raise ValueError(f"out must be a float array of shape {shape}.")
+        if isinstance(out, np.ndarray) and not out.flags.writeable:
+            raise ValueError("out is read-only; open it for writing.")
+        return self._features(panel, out)
+
+    def activations(self, X: Any, features: Any) -> np.ndarray | list[np.ndarray]:
+        """Return the activation ``a(t)`` that each feature compares with its threshold.
+
+        Parameters
+        ----------
+        X : panel, as for ``transform``
+        features : feature names or positions
+
+        Returns
+        -------
+        ndarray, or list of ndarray where lengths differ
+            Item ``i`` has the shape (len(features), length of case i).
+        """
+        plan = self._plan_of(features)
+        panel = engine.conform(plan, self._to_panel(X))
+        engine.check_memory(
+            2 * plan.threshold.nbytes * panel.n_points,
+            f"The activations of {len(plan):,} features",
+            "Ask for fewer features or cases at a time.",
+        )
+        return panel.map_cases(lambda *batch: activations(plan, *batch), 2**16)
+
+    def select(self, features: Any) -> Self:
+        """Return a fitted copy that computes only these columns, in this order.
+
+        Parameters
+        ----------
+        features : feature names, positions or a boolean mask
+        """
+        selected = copy(self)
+        selected.__dict__ = {
+            name: copy(value) if isinstance(value, dict) else value
+            for name, value in vars(self).items()
+        }
+        selected._plan = self._plan_of(features)
+        if len(set(selected._plan.names)) < len(selected._plan):
+            raise ValueError("features names a feature twice; give each once.")
+        return selected
+
+    @property
+    def unused_channels_(self) -> list[Hashable]:
+        """The channels that no column reads, as after ``select``."""
+        return [
+            c for c, u in zip(self.plan.channels, self.plan.used, strict=True) if not u
+        ]
+
+    def to_torch(self) -> "XRocketEncoder":
+        """Return a fitted torch module that computes the same features."""
+        from sktime_xrocket.nn import XRocketEncoder
+
+        return XRocketEncoder.from_plan(self.plan, Settings.of(self))
+
+    def _plan_of(self, features: Any) -> Plan:
+        positions = self.plan.find(features)
+        if len(positions) == 0:
+            raise ValueError("features is empty; name at least one.")
+        return self.plan.take(positions)

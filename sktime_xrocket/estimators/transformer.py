@@ -1,0 +1,125 @@
+"""The sktime transformer."""
+
+from typing import Any, ClassVar, Self
+
+import pandas as pd
+from sktime.transformations.base import BaseTransformer
+
+from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.estimators.compat import ScikitLearnMixin
+from sktime_xrocket.estimators.features import FeatureMethods
+from sktime_xrocket.estimators.inputs import to_panel
+from sktime_xrocket.explain.table import feature_index
+
+
+class XRocket(FeatureMethods, ScikitLearnMixin, BaseTransformer):
+    """X-ROCKET: MiniRocket's features, each with a name that says what it is.
+
+    A feature is the share of time points at which one kernel, at one dilation, on one
+    view of some channels, is above one threshold. There is no randomness.
+
+    Parameters
+    ----------
+    feature_cap : int, optional
+        The most features to make. By default 10,000, or 5,000 for each of several
+        views, raised as far as 100,000 where many channels need it.
+    max_kernel_span : int, optional
+        The most time points that a kernel may span. By default the training length.
+    combination_order : int, default=1
+        Every combination of up to this many channels gets features.
+    combination_method : {"additive", "multiplicative"}, default="additive"
+        Whether the activations of combined channels are added or multiplied.
+    max_dilations : int, default=32
+        The number of exponentially spaced steps that the dilations are drawn from.
+    thresholds : {"weighted", "uniform"}, default="weighted"
+        "weighted" gives small dilations more thresholds, and each kernel its own
+        quantile levels. "uniform" gives every kernel and dilation the same levels.
+    views : str or tuple of str, default="raw"
+        "raw", "slope", "smooth", "envelope", several of them, or "all".
+    standardize : bool, default=True
+        Whether to scale each channel by its training mean and standard deviation.
+    backend : {"auto", "numba", "torch"}, default="auto"
+        "auto" uses a GPU if torch sees one and the job is large, and otherwise numba.
+    device : str, optional
+        A torch device, such as "cuda:1".
+    n_jobs : int, default=1
+        Threads for the numba back end; -1 means all cores.
+
+    Attributes
+    ----------
+    feature_map_ : DataFrame
+        One row for each column: view, kernel, pattern, dilation, span, channels,
+        method, quantile and threshold.
+    channel_names_ : list
+    channel_center_, channel_scale_ : ndarray (n_channels,)
+
+    Examples
+    --------
+    >>> from sktime.datasets import load_basic_motions
+    >>> from sktime_xrocket import XRocket
+    >>> X, _ = load_basic_motions(split="train")
+    >>> features = XRocket().fit_transform(X)
+    >>> features.shape
+    (40, 9576)
+    >>> features.columns[0]
+    'dim_0|raw|d1|k0|q0.618'
+    """
+
+    _tags: ClassVar = {
+        "authors": "sktime-xrocket developers",
+        "maintainers": "sktime-xrocket developers",
+        "scitype:transform-input": "Series",
+        "scitype:transform-output": "Primitives",
+        "scitype:instancewise": False,
+        "X_inner_mtype": [
+            "df-list",
+            "numpy3D",
+            "nested_univ",
+            "pd-multiindex",
+            "pd_multiindex_hier",
+        ],
+        "fit_is_empty": False,
+        "capability:multivariate": True,
+        "capability:unequal_length": True,
+        "capability:unequal_length:removes": True,
+        "capability:categorical_in_X": False,
+        "property:randomness": "deterministic",
+    }
+    _config: ClassVar = {"input_conversion": "off"}
+
+    def _to_panel(self, X: Any) -> Panel:
+        return to_panel(X)
+
+    def _require_fit(self) -> None:
+        self.check_is_fitted()
+
+    def _fit(self, X: Any, y: Any = None) -> Self:
+        self._fit_plan(X)
+        return self
+
+    def _transform(self, X: Any, y: Any = None) -> pd.DataFrame:
+        panel = self._to_panel(X)
+        return pd.DataFrame(
+            self._features(panel),
+            index=panel.ids,
+            columns=feature_index(self._plan),
+            copy=False,
+        )
+
+    def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame:
+        """Fit to X and return its features, unpacking it only once."""
+        return super().fit_transform(self._to_panel(X), y)
+
+    @classmethod
+    def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
+        """Return the settings that sktime's checks use."""
+        return [
+            {"feature_cap": 840},
+            {
+                "feature_cap": 2000,
+                "combination_order": 2,
+                "combination_method": "multiplicative",
+                "thresholds": "uniform",
+                "views": ("raw", "envelope"),
+            },
+        ]

@@ -1,0 +1,1 @@
+"""From a fitted model to answers: tables, attributions, plots and the report."""
