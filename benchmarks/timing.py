@@ -1,5 +1,7 @@
 """Helpers that the benchmarks share."""
 
+import subprocess
+import sys
 import time
 
 import numpy as np
@@ -18,6 +20,15 @@ def seconds(*functions, budget=0.5, most=15):
         if turn >= 1 and time.perf_counter() - started > budget * len(functions):
             break
     return best
+
+
+def run_alone(script):
+    """Return what a script prints in a new process, and its peak memory (Linux)."""
+    script += "\nprint(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+    *lines, peak = subprocess.check_output(
+        [sys.executable, "-c", script], text=True
+    ).splitlines()
+    return "\n".join(lines), int(peak) * 1024
 
 
 def walks(n_cases, n_channels, length, seed=0):

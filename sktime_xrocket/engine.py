@@ -1,11 +1,13 @@
 """Fit a plan, and transform a panel with it in bounded batches on a back end."""
 
 import sys
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from importlib.metadata import version
 from importlib.util import find_spec
 from numbers import Integral
 from typing import Any, Protocol, Self
@@ -96,14 +98,26 @@ class Compute:
     def backend_for(self, plan: Plan, n_points: int) -> Backend:
         """Return the back end for a job of this many time points."""
         automatic = self.backend == "auto" and self.device is None
-        if self._insists_on_torch() or (
-            automatic and _gpu_repays(n_points * len(plan) // self.n_threads)
-        ):
-            require("torch")
-            from sktime_xrocket.backends.torch_backend import TorchBackend
-
-            return TorchBackend(plan, self.device)
+        work = n_points * len(plan) // self.n_threads
+        if automatic and _gpu_repays(work):
+            return self._torch_backend(plan)
+        if self._insists_on_torch():
+            try:
+                self.check_available()
+            except (ModuleNotFoundError, ValueError) as error:
+                # Fitting checked these, so the model has moved to another machine.
+                warnings.warn(
+                    f"Computing the same features with numba instead. {error}",
+                    stacklevel=2,
+                )
+            else:
+                return self._torch_backend(plan)
         return NumbaBackend(plan)
+
+    def _torch_backend(self, plan: Plan) -> Backend:
+        from sktime_xrocket.backends.torch_backend import TorchBackend
+
+        return TorchBackend(plan, self.device)
 
 
 def _gpu_repays(work: int) -> bool:
@@ -111,8 +125,6 @@ def _gpu_repays(work: int) -> bool:
     ready = torch is not None and torch.cuda.is_initialized()
     if work < (GPU_WORK_WHEN_READY if ready else GPU_WORK) or not find_spec("torch"):
         return False
-    from importlib.metadata import version
-
     # A CPU-only build is not worth the seconds and memory that its import takes.
     if torch is None and version("torch").endswith("+cpu"):
         return False

@@ -12,18 +12,6 @@ from strategies import fitted_models
 from sktime_xrocket import XRocket
 
 
-@given(fitted_models())
-def test_oracle_recomputes_every_column(drawn):
-    model, cases = drawn
-    naive.assert_true_names(model, cases, model.transform(cases))
-
-
-@given(fitted_models(integers=True))
-def test_integer_data_is_exact(drawn):
-    model, cases = drawn
-    assert_array_equal(model.transform(cases), naive.features(model, cases))
-
-
 @given(fitted_models(most_cases=3))
 def test_activations_are_what_is_counted(drawn):
     model, cases = drawn

@@ -6,12 +6,12 @@ from functools import partial
 import numpy as np
 
 from sktime_xrocket.backends.numba_kernel import (
-    KERNEL_ROWS,
     LANES,
     ROW,
     compiled,
     scratch,
 )
+from sktime_xrocket.core.kernels import KERNEL_ROWS
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.views import take_view
 
@@ -25,26 +25,14 @@ BATCH_FEATURES = 2**21
 LANE_SUM_COST = 40
 
 
-def _tables(plan: Plan) -> tuple[np.ndarray, np.ndarray]:
-    """Return the schedule as the compiled loop reads it: blocks and cells."""
-    schedule = plan.schedule
-    combination = schedule.block_combination
-    features = schedule.cell_start[schedule.block_start]
-    n_cells = np.diff(schedule.block_start)
-    blocks = [
-        schedule.block_start[:-1],
-        n_cells,
-        features[:-1],
-        np.diff(features),
-        combination * plan.members.shape[1],
-        (plan.members[combination] >= 0).sum(axis=1),
-        schedule.block_dilation,
-    ]
-    rows = KERNEL_ROWS.take(schedule.cell_kernel, axis=0)
-    block_first = features[:-1].repeat(n_cells)
+def _cell_table(plan: Plan) -> np.ndarray:
+    """Return the cells as the compiled loop reads them."""
+    schedule, blocks = plan.schedule, plan.block_table
+    rows = KERNEL_ROWS.take(schedule.cell_kernel, axis=0) * ROW
+    block_first = blocks[:, 2].repeat(blocks[:, 1])
     cells = [rows, schedule.cell_start[:-1] - block_first, np.diff(schedule.cell_start)]
     order = np.argsort(block_first << 16 | rows[:, 0], kind="stable")
-    return np.column_stack(blocks), np.column_stack(cells).take(order, axis=0)
+    return np.column_stack(cells).take(order, axis=0)
 
 
 class NumbaBackend:
@@ -54,8 +42,8 @@ class NumbaBackend:
         self.plan = plan
         self.kernel = compiled()
         if "numba" not in plan.cache:
-            plan.cache["numba"] = _tables(plan)
-        self.blocks, self.cells = plan.cache["numba"]
+            plan.cache["numba"] = _cell_table(plan)
+        self.blocks, self.cells = plan.block_table, plan.cache["numba"]
         self.members = plan.members.astype(np.int64).ravel()
         self.widest = int(self.blocks[:, 3].max())
         self.call_points = CALL_WORK // max(len(plan), 1024)

@@ -24,7 +24,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from sktime_xrocket.backends.compiling import compile_now
-from sktime_xrocket.core.kernels import CENTER, N_TAPS, TAP_ORDER
+from sktime_xrocket.core.kernels import CENTER, N_TAPS, PAIRS
 
 LANES = 8
 #: Vectors in a tile's row, which is held in half of AVX2's sixteen registers.
@@ -32,11 +32,8 @@ TILE = 8
 #: A last, shorter tile is a multiple of this many vectors.
 TILE_STEP = 2
 
-_PAIRS, _PAIR_OF_KERNEL = np.unique(TAP_ORDER[:, :2], axis=0, return_inverse=True)
 ROW = TILE * LANES
-_TILE_SIZE = (N_TAPS + len(_PAIRS)) * ROW
-#: For each kernel, the offsets in a tile of the two rows that add up to its activation.
-KERNEL_ROWS = np.stack([N_TAPS + _PAIR_OF_KERNEL.ravel(), TAP_ORDER[:, 2]], 1) * ROW
+_TILE_SIZE = (N_TAPS + len(PAIRS)) * ROW
 
 _I32, _I64 = ir.IntType(32), ir.IntType(64)
 _TRUE = cgutils.true_bit
@@ -174,7 +171,7 @@ def _fill_tile(v: _Emitter, *arguments: ir.Value) -> None:
         total = b.select(real, total, vector([float("nan")] * LANES))
         heavy = [b.fmul(step, vector([3.0] * LANES)) for step in steps]
         heavy[CENTER] = vector(None)
-        pairs = [b.fadd(b.fsub(heavy[p], total), heavy[q]) for p, q in _PAIRS]
+        pairs = [b.fadd(b.fsub(heavy[p], total), heavy[q]) for p, q in PAIRS]
         for row, value in enumerate(heavy + pairs):
             if row != CENTER:
                 v.store(value, tile, tile_at, i, row * ROW)
@@ -293,8 +290,7 @@ def _count(
     ``signal`` is (groups, channels, ROW + group * time + ROW), with zeros at both
     ends. ``ends``, ``divisors`` and ``row_at`` hold, for each group and lane, the
     case's end in the signal, the count's divisor and the row's offset in ``out``.
-    A row of ``blocks`` is the first cell and their number, the first feature and their
-    number, the first member and their number, and the dilation. Nothing is checked.
+    ``blocks`` is rows of ``Plan.block_table``. Nothing is checked here.
     """
     stride = signal.shape[2]
     step = TILE_STEP * LANES

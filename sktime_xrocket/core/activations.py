@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from sktime_xrocket.core.kernels import TAP_ORDER, convolve, mix, read_taps
+from sktime_xrocket.core.kernels import KERNEL_ROWS, mix, partial_sums, read_taps
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.views import take_view
 
@@ -22,19 +22,23 @@ def block_signals(
 def block_activations(
     plan: Plan, block: int, signal: np.ndarray, start: int, stop: int
 ) -> np.ndarray:
-    """Return ``a(t)`` of a block's cells as (cases, cells, stop - start)."""
+    """Return ``a(t)`` of a block's cells as (cells, cases, stop - start)."""
     schedule = plan.schedule
     cells = slice(*schedule.block_start[block : block + 2])
-    order = TAP_ORDER[schedule.cell_kernel[cells]]
+    first, second = KERNEL_ROWS[schedule.cell_kernel[cells]].T
     dilation = int(schedule.block_dilation[block])
     channels = plan.combinations[schedule.block_combination[block]]
-    taps = np.stack(
-        [read_taps(np, signal[:, c], dilation, start, stop) for c in channels], axis=1
-    )
-    members = np.arange(len(channels))[None]
+    taps = [read_taps(np, signal[:, c], dilation, start, stop) for c in channels]
+
+    def convolve(taps: np.ndarray) -> np.ndarray:
+        rows = partial_sums(np, taps)
+        activation = rows.take(first, axis=0)
+        activation += rows.take(second, axis=0)
+        return activation
+
     if plan.multiply:
-        return mix(convolve(taps, order), members, multiply=True)[:, 0]
-    return convolve(mix(taps, members, multiply=False)[:, 0], order)
+        return mix(map(convolve, taps), multiply=True)
+    return convolve(mix(taps, multiply=False))
 
 
 def activations(plan: Plan, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -50,5 +54,5 @@ def activations(plan: Plan, values: np.ndarray, lengths: np.ndarray) -> np.ndarr
         for start in range(0, length, step):
             stop = min(start + step, length)
             cells = block_activations(plan, block, signal, start, stop)
-            result[:, features, start:stop] = cells.repeat(repeats, axis=1)
+            result[:, features, start:stop] = cells.repeat(repeats, 0).swapaxes(0, 1)
     return result if schedule.columns is None else result[:, schedule.columns]

@@ -5,7 +5,10 @@ A kernel's weights sum to zero, so with ``d[j] = tap[j] - tap[4]`` its activatio
 Working on ``d`` makes a flat stretch exactly zero at any level.
 """
 
+from collections.abc import Iterable
+from functools import reduce
 from itertools import combinations
+from operator import add, mul
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -26,6 +29,17 @@ PATTERNS = np.array([[2 if j in h else -1 for j in range(N_TAPS)] for h in _HEAV
 #: (84, 3) heavy taps in the order of addition. Two of any three taps lie in the same
 #: half; starting with those lets all kernels share 16 partial sums.
 TAP_ORDER = np.array([(a, b, c) if b <= CENTER else (b, c, a) for a, b, c in _HEAVY])
+
+PAIRS, _PAIR_OF_KERNEL = np.unique(TAP_ORDER[:, :2], axis=0, return_inverse=True)
+_PAIR_RUNS = [
+    (int(tap), N_TAPS + int(row), int(n))
+    for tap, row, n in zip(
+        *np.unique(PAIRS[:, 0], return_index=True, return_counts=True), strict=True
+    )
+]
+
+#: (84, 2) the two rows of ``partial_sums`` that add up to each kernel's activation.
+KERNEL_ROWS = np.stack([N_TAPS + _PAIR_OF_KERNEL.ravel(), TAP_ORDER[:, 2]], axis=1)
 
 
 def shifted(
@@ -48,31 +62,25 @@ def shifted(
 def read_taps(
     xp: ModuleType, signal: Array, dilation: int, start: int, stop: int
 ) -> Array:
-    """Return what the nine taps see: (..., length) to (..., 9, stop - start)."""
+    """Return what the nine taps see: (..., length) to (9, ..., stop - start)."""
     offsets = [(j - CENTER) * dilation for j in range(N_TAPS)]
-    return xp.stack([shifted(xp, signal, o, start, stop) for o in offsets], -2)
+    return xp.stack([shifted(xp, signal, o, start, stop) for o in offsets])
 
 
-def convolve(taps: Array, order: Array) -> Array:
-    """Apply kernels, given as rows of ``TAP_ORDER``: (..., 9, t) to (..., k, t)."""
-    steps = taps - taps[..., CENTER : CENTER + 1, :]
-    total = steps[..., :1, :]
-    for j in range(1, N_TAPS):
-        total = total + steps[..., j : j + 1, :]
-    heavy = steps * 3
-    activation = (heavy - total)[..., order[:, 0], :]
-    activation += heavy[..., order[:, 1], :]
-    activation += heavy[..., order[:, 2], :]
-    return activation
+def partial_sums(xp: ModuleType, taps: Array) -> Array:
+    """Return the 9 heavy taps and then the 16 shared sums: (9, ...) to (25, ...)."""
+    steps = taps - taps[CENTER]
+    total = mix(steps, multiply=False)
+    shape = (N_TAPS + len(PAIRS), *taps.shape[1:])
+    rows = xp.empty(shape, dtype=taps.dtype, device=taps.device)
+    heavy = xp.multiply(steps, 3, out=rows[:N_TAPS])
+    first = heavy - total
+    # Pairs that start with the same tap stand together and end in successive taps.
+    for tap, row, n in _PAIR_RUNS:
+        xp.add(first[tap], heavy[tap + 1 : tap + 1 + n], out=rows[row : row + n])
+    return rows
 
 
-def mix(values: Array, members: Array, multiply: bool) -> Array:
-    """Combine channels: (n, channels, ...) to (n, combinations, ...).
-
-    ``members`` is (combinations, size): all combinations have the same size.
-    """
-    mixed = values[:, members[:, 0]]
-    for position in range(1, members.shape[1]):
-        other = values[:, members[:, position]]
-        mixed = mixed * other if multiply else mixed + other
-    return mixed
+def mix(parts: Iterable[Array], multiply: bool) -> Array:
+    """Add or multiply arrays, strictly from first to last."""
+    return reduce(mul if multiply else add, parts)

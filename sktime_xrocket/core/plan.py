@@ -67,6 +67,27 @@ class Plan(Saved):
         )
 
     @cached_property
+    def block_table(self) -> np.ndarray:
+        """The schedule's blocks as compiled kernels read them.
+
+        A row is the first cell and their number, the first feature and their number,
+        the first entry in the flat ``members`` and their number, and the dilation.
+        """
+        schedule = self.schedule
+        features = schedule.cell_start[schedule.block_start]
+        return np.column_stack(
+            [
+                schedule.block_start[:-1],
+                np.diff(schedule.block_start),
+                features[:-1],
+                np.diff(features),
+                schedule.block_combination * self.members.shape[1],
+                (self.members[schedule.block_combination] >= 0).sum(axis=1),
+                schedule.block_dilation,
+            ]
+        )
+
+    @cached_property
     def cache(self) -> dict[Hashable, Any]:
         """Room for what back ends derive from the plan. It is not saved."""
         return {}

@@ -69,7 +69,7 @@ def fit_thresholds(
                     factors.prod(axis=1, out=activations)
                     lifts = _product_lift(factors, lift[chunk])
                 else:
-                    summed = mix(taps[None], chunk, multiply=False)[0]
+                    summed = mix((taps[c] for c in chunk.T), multiply=False)
                     np.matmul(patterns, summed, out=activations)
                     lifts = lift[chunk].sum(axis=1)
                 lifted = quantiles(activations, levels) + lifts[:, None, None]

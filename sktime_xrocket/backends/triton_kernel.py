@@ -1,0 +1,180 @@
+"""Convolution, mixing, comparison and counting, fused into one GPU kernel.
+
+A program takes one tile of one case's time through one block of the schedule. Its
+threads lie along time and keep activations in registers; only counts are written.
+"""
+
+import numpy as np
+import torch
+import triton
+import triton.language as tl
+from torch import Tensor
+
+from sktime_xrocket.core.kernels import TAP_ORDER
+from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.core.schedule import Stage
+
+#: One warp sums its counts without shared memory. Fused multiply-adds would round
+#: differently from the other back ends.
+OPTIONS = {"num_warps": 1, "enable_fp_fusion": False}
+#: The most programs in one launch.
+MAX_PROGRAMS = 2**31 - 1
+
+
+def tile_length(length: int, precision: str, multiply: bool) -> int:
+    """Return the time points in a tile: as many as a warp's registers hold."""
+    most = 512 // (2 if precision == "float64" else 1) // (2 if multiply else 1)
+    return min(most, max(32, triton.next_power_of_2(length)))
+
+
+@triton.jit
+def _tap(source, tap, first, size, TIME: tl.constexpr):  # type: ignore[no-untyped-def]
+    """Return the sum of ``size`` channels at one tap of each row: (rows, TIME)."""
+    signal, stride, members, start, dilation = source
+    # The signal has TIME zeros at each end, so a clamp replaces masks.
+    place = tl.minimum(
+        tl.maximum(start + TIME + (tap - 4) * dilation, 0), stride - TIME
+    )
+    times = tl.arange(0, TIME)[None, :]
+    total = tl.load(signal + tl.load(members + first) * stride + place + times)
+    for member in range(first + 1, first + size):
+        total += tl.load(signal + tl.load(members + member) * stride + place + times)
+    return total
+
+
+@triton.jit
+def _shared(source, first, size, TIME: tl.constexpr):  # type: ignore[no-untyped-def]
+    """Return what all kernels share: the centre tap, and the sum of steps from it."""
+    center = _tap(source, 4, first, size, TIME)
+    total = tl.zeros_like(center)
+    for tap in range(9):
+        total += _tap(source, tap, first, size, TIME) - center
+    return center, total
+
+
+@triton.jit
+def _activation(source, taps, center, total, first, size, TIME: tl.constexpr):  # type: ignore[no-untyped-def]
+    value = (_tap(source, taps[0], first, size, TIME) - center) * 3 - total
+    value += (_tap(source, taps[1], first, size, TIME) - center) * 3
+    return value + (_tap(source, taps[2], first, size, TIME) - center) * 3
+
+
+@triton.jit(
+    do_not_specialize=[
+        "first_block",
+        "n_blocks",
+        "n_tiles",
+        "n_channels",
+        "stride",
+        "n_features",
+    ]
+)
+def count_kernel(  # type: ignore[no-untyped-def]
+    signal,
+    lengths,
+    counts,
+    blocks,
+    cells,
+    thresholds,
+    members,
+    first_block,
+    n_blocks,
+    n_tiles,
+    n_channels,
+    stride,
+    n_features,
+    MULTIPLY: tl.constexpr,
+    CELLS: tl.constexpr,
+    TIME: tl.constexpr,
+):
+    """Add counts to ``counts`` (cases, features), taking CELLS cells at a time.
+
+    ``blocks`` is ``Plan.block_table``. A row of ``cells`` is the kernel's three heavy
+    taps, its first feature and its number of features.
+    """
+    program = tl.program_id(0)
+    case = (program // n_blocks // n_tiles).to(tl.int64)
+    start = (program // n_blocks % n_tiles).to(tl.int64) * TIME
+    remaining = (tl.load(lengths + case) - start).to(tl.int32)
+    if remaining > 0:
+        block = blocks + (first_block + program % n_blocks) * 7
+        first_cell, n_cells = tl.load(block), tl.load(block + 1).to(tl.int32)
+        first, size = tl.load(block + 4), tl.load(block + 5)
+        signal += case * n_channels * stride
+        counts += case * n_features
+        source = (signal, stride, members, start, tl.load(block + 6))
+
+        n_summed = 1 if MULTIPLY else size
+        center, total = _shared(source, first, n_summed, TIME)
+        # NaN is above no threshold, so the padding never counts.
+        total = tl.where(tl.arange(0, TIME)[None, :] < remaining, total, float("nan"))
+        for done in range(0, n_cells, CELLS):
+            rows = done + tl.arange(0, CELLS)[:, None]
+            cell = cells + (first_cell + tl.minimum(rows, n_cells - 1)) * 5
+            taps = (tl.load(cell), tl.load(cell + 1), tl.load(cell + 2))
+            feature = tl.load(cell + 3)
+            n = tl.where(rows < n_cells, tl.load(cell + 4), 0)
+            value = _activation(source, taps, center, total, first, n_summed, TIME)
+            if MULTIPLY:
+                for member in range(first + 1, first + size):
+                    own, own_total = _shared(source, member, 1, TIME)
+                    value *= _activation(source, taps, own, own_total, member, 1, TIME)
+            for k in range(tl.max(n)):
+                limit = tl.load(thresholds + feature + k, mask=k < n, other=0.0)
+                count = tl.sum((value > limit).to(tl.int32), axis=1, keep_dims=True)
+                tl.atomic_add(counts + feature + k, count, mask=k < n, sem="relaxed")
+
+
+class FusedCounter:
+    """Launches the kernel for one plan on one device, in place of ``Layers``."""
+
+    def __init__(self, plan: Plan, device: torch.device) -> None:
+        schedule = plan.schedule
+        cells = [
+            TAP_ORDER[schedule.cell_kernel],
+            schedule.cell_start[:-1],
+            np.diff(schedule.cell_start),
+        ]
+        tables = (
+            plan.block_table,
+            np.column_stack(cells).astype(np.int32),
+            schedule.threshold,
+            plan.members.astype(np.int64),
+        )
+        self.tables = [torch.tensor(t, device=device).contiguous() for t in tables]
+        self.precision, self.multiply = plan.precision, plan.multiply
+        # Triton's interpreter pays for each operation, so it takes all cells at once.
+        self.cells = 1 if device.type == "cuda" else 128
+
+    def __call__(
+        self, stage: Stage, signal: Tensor, inside: Tensor | None, counts: Tensor
+    ) -> None:
+        """Add one stage's counts to ``counts`` (cases, features)."""
+        n_cases, n_channels, length = signal.shape
+        if inside is None:
+            lengths = torch.full((n_cases,), length, device=signal.device)
+        else:
+            lengths = inside.sum(dim=(1, 2))
+        time = tile_length(length, self.precision, self.multiply)
+        n_tiles = triton.cdiv(length, time)
+        padded = torch.nn.functional.pad(signal, (time, time)).contiguous()
+        step = max(1, MAX_PROGRAMS // (n_cases * n_tiles))
+        with torch.cuda.device_of(signal):
+            for first in stage.blocks[::step]:
+                n_blocks = min(step, stage.blocks.stop - first)
+                count_kernel[(n_cases * n_tiles * n_blocks,)](
+                    padded,
+                    lengths,
+                    counts,
+                    *self.tables,
+                    first,
+                    n_blocks,
+                    n_tiles,
+                    n_channels,
+                    padded.shape[2],
+                    counts.shape[1],
+                    MULTIPLY=self.multiply,
+                    CELLS=self.cells,
+                    TIME=time,
+                    **OPTIONS,
+                )

@@ -1,0 +1,60 @@
+"""Every back end answers to the oracle. test_triton.py reruns this on the interpreter."""
+
+import copy
+import os
+from importlib.util import find_spec
+
+import naive
+import pytest
+from hypothesis import given
+from numpy.testing import assert_array_equal
+from strategies import fitted_models
+
+from sktime_xrocket import XRocket
+
+BACKENDS = {"numba": ("numba", None)}
+if find_spec("torch"):
+    import torch
+
+    BACKENDS["torch"] = ("torch", "cpu")
+    if torch.cuda.is_available():
+        BACKENDS["cuda"] = ("torch", "cuda")
+
+INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
+SIZE = {"most_cases": 3 if INTERPRETED else 11}
+
+pytestmark = pytest.mark.parametrize("backend", BACKENDS)
+
+
+def run(model, cases, backend):
+    other = copy.deepcopy(model)
+    other.backend, other.device = BACKENDS[backend]
+    features = other.transform(cases)
+    if backend != "numba":
+        [counter] = other.plan.cache.values()
+        fused = INTERPRETED or (backend == "cuda" and find_spec("triton"))
+        assert type(counter).__name__ == ("FusedCounter" if fused else "Layers")
+    return features
+
+
+@given(fitted_models(**SIZE))
+def test_oracle_recomputes_every_column(backend, drawn):
+    model, cases = drawn
+    features = run(model, cases, backend)
+    naive.assert_true_names(model, cases, features)
+    assert features.equals(model.transform(cases))
+
+
+@given(fitted_models(integers=True, **SIZE))
+def test_integer_data_is_exact(backend, drawn):
+    model, cases = drawn
+    assert_array_equal(run(model, cases, backend), naive.features(model, cases))
+
+
+@pytest.mark.parametrize("method", ["additive", "multiplicative"])
+def test_series_of_many_tiles(backend, rng, method):
+    cases = [rng.normal(size=(2, n)) for n in (4099, 2600)]
+    model = XRocket(600, combination_order=2, combination_method=method).fit(cases)
+    features = run(model, cases, backend)
+    naive.assert_true_names(model, cases, features)
+    assert features.equals(model.transform(cases))
