@@ -1,6 +1,7 @@
 """X-ROCKET: time series features that each have a meaning."""
 
+from sktime_xrocket.estimators.supervised import XRocketClassifier, XRocketRegressor
 from sktime_xrocket.estimators.transformer import XRocket
 from sktime_xrocket.progress import show_progress
 
-__all__ = ["XRocket", "show_progress"]
+__all__ = ["XRocket", "XRocketClassifier", "XRocketRegressor", "show_progress"]

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, singledispatch
 from importlib.metadata import version
 from importlib.util import find_spec
 from numbers import Integral
@@ -133,7 +133,9 @@ def _gpu_repays(work: int) -> bool:
     return bool(torch.cuda.is_available())
 
 
-def _scan(panel: Panel) -> list[Moments]:
+@singledispatch
+def scan(panel: Panel) -> list[Moments]:
+    """Measure each of the panel's spans."""
     parts = []
     with progress("XRocket fit", panel.n_points, "points") as advance:
         for span in panel.spans():
@@ -142,16 +144,14 @@ def _scan(panel: Panel) -> list[Moments]:
     return parts
 
 
-def fit(
-    settings: Settings, panel: Panel, scan: Callable[[Panel], list[Moments]] = _scan
-) -> Plan:
+def fit(settings: Settings, panel: Panel) -> Plan:
     """Fit a plan. It is the same whichever back end will run it."""
     return fit_plan(settings, panel, quantiles, scan)
 
 
 def conform(plan: Plan, panel: Panel) -> Panel:
     """Return the panel with the plan's channels, after checking all of its values."""
-    panel = panel.matched(plan.channels, plan.named)
+    panel = panel.matched(plan.channels, plan.named, plan.used)
     panel.check_values(plan.limits)
     return panel
 
@@ -166,11 +166,15 @@ def check_memory(n_bytes: int, what: str, way_out: str) -> None:
 
 
 def transform(
-    plan: Plan, panel: Panel, compute: Compute, out: Any = None
+    plan: Plan,
+    panel: Panel,
+    compute: Compute,
+    out: Any = None,
+    reduce: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> np.ndarray:
     """Return the features of a panel as float32 (cases, features).
 
-    With ``out``, they are written to it a batch of rows at a time.
+    With ``out``, they are written to it a batch of rows at a time, after ``reduce``.
     """
     shape = (len(panel), len(plan))
     if out is None:
@@ -190,6 +194,7 @@ def transform(
     columns = plan.schedule.columns
     direct = (
         columns is None
+        and reduce is None
         and type(out) is np.ndarray
         and out.dtype == np.float32
         and out.flags.c_contiguous
@@ -203,6 +208,7 @@ def transform(
             features = np.empty((len(lengths), len(plan)), dtype=np.float32)
             backend.count(values, lengths, features, spread)
             features = features if columns is None else features[:, columns]
+            features = features if reduce is None else reduce(features)
             if isinstance(batch, slice):
                 out[batch] = features
             else:
@@ -222,6 +228,18 @@ def transform(
         for n_points in spread(run, (b for b in batches() if not is_long(b))):
             advance(n_points)
     return out
+
+
+def transform_in_batches(
+    plan: Plan, panel: Panel, compute: Compute, n_cases: int, label: str = "transform"
+) -> Iterator[np.ndarray]:
+    """Yield the features of ``n_cases`` cases at a time, in order."""
+    panel = conform(plan, panel)
+    with progress(f"XRocket {label}", len(panel), "cases") as advance:
+        for start in range(0, len(panel), n_cases):
+            batch = panel.take(slice(start, start + n_cases))
+            yield transform(plan, batch, compute)
+            advance(len(batch))
 
 
 def _reporting(

@@ -121,7 +121,7 @@ class XRocketEncoder(torch.nn.Module):
         for batch in Panel(x).batches(backend.batch_points, backend.batch_cases):
             values, ends = x[batch].to(backend.wide), sizes[batch].to(backend.wide)
             fine = (values.double().abs() <= limits) | (times >= ends[:, None, None])
-            if not fine.all():
+            if not (fine | limits.isinf()).all():
                 engine.conform(plan, _on_host(x, sizes))
             out[batch] = backend.shares(values, ends)[:, columns]
         return out

@@ -1,10 +1,10 @@
 import pytest
 from sktime.utils.estimator_checks import check_estimator
 
-from sktime_xrocket import XRocket
+from sktime_xrocket import XRocket, XRocketClassifier, XRocketRegressor
 
 
-@pytest.mark.parametrize("estimator", [XRocket])
+@pytest.mark.parametrize("estimator", [XRocket, XRocketClassifier, XRocketRegressor])
 def test_all_of_sktimes_checks_pass(estimator):
     results = check_estimator(estimator, verbose=False)
     assert len(results) > 50

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import pairwise
+from itertools import compress, pairwise
 from typing import Any, Self
 
 import numpy as np
@@ -88,7 +88,7 @@ class Panel:
         return next(iter(self.ids[position : position + 1]))
 
     def take(self, positions: slice | np.ndarray) -> Self:
-        """Return some of the cases, with their ids."""
+        """Return some of the cases, uncopied and with their ids."""
         if isinstance(positions, slice):
             ids = range(len(self)) if self.ids is None else self.ids
             return replace(self, cases=self.cases[positions], ids=ids[positions])
@@ -98,9 +98,7 @@ class Panel:
             ids = [self.ids[i] for i in positions]
         else:
             ids = self.ids[positions]
-        if self.ragged:
-            return replace(self, cases=[self.cases[i] for i in positions], ids=ids)
-        return replace(self, cases=self.cases[positions], ids=ids)
+        return replace(self, cases=[self.cases[i] for i in positions], ids=ids)
 
     def padded(self, positions: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return some cases as one zero-padded array, and their lengths."""
@@ -185,18 +183,24 @@ class Panel:
         return by_channel.reshape(self.n_channels, -1)
 
     def check_values(self, limits: np.ndarray) -> None:
-        """Refuse NaN, infinity, and sizes above each channel's limit."""
-        for span in [slice(0, len(self))] if not self.ragged else self.spans():
-            block = self.points(span) if self.ragged else self.cases
+        """Refuse NaN, infinity, and sizes above each channel's limit.
+
+        A channel whose limit is infinite may hold anything.
+        """
+        read = np.flatnonzero(np.isfinite(limits))
+        step = max(1, 32 * SCAN_VALUES // (self.n_channels * self.longest))
+        for start in range(0, len(self), step):
+            span = slice(start, min(start + step, len(self)))
+            block = self.points(span) if self.ragged else self.cases[span]
             if max(-float(block.min()), float(block.max())) <= limits.min():
                 continue
-            for position in range(span.start, span.stop):
-                bad = ~(np.abs(self.cases[position], dtype=float) <= limits[:, None])
-                if bad.any():
-                    time, channel = np.argwhere(bad.T)[0]
-                    raise ValueError(self._describe(position, channel, time))
+            fine = np.abs(self.points(span)[read]) <= limits[read, None]
+            if not fine.all():
+                point, channel = np.argwhere(~fine.T)[0]
+                case, time = self.take(span).locate(point)
+                raise ValueError(self._describe(start + int(case), read[channel], time))
 
-    def _describe(self, position: int, channel: int, time: int) -> str:
+    def _describe(self, position: int, channel: int, time: Any) -> str:
         value = float(self.cases[position][channel, time])
         place = (
             f"case {self.case_id(position)!r}, channel {self.labels[channel]!r}, "
@@ -215,17 +219,22 @@ class Panel:
             "to the training data. Check its unit, or replace it."
         )
 
-    def matched(self, channels: Sequence[Hashable], named: bool) -> Self:
+    def matched(
+        self, channels: Sequence[Hashable], named: bool, used: np.ndarray
+    ) -> Self:
         """Return the panel with its channels in the order of the fitted ones.
 
-        Where either side has no names, channels are matched by position.
+        Named channels that are not ``used`` may be absent. Where either side has no
+        names, channels are matched by position.
         """
         labels = self.labels
         if labels == tuple(channels):
             return self
-        if self.channels is not None and set(labels) == set(channels):
+        if self.channels and set(compress(channels, used)) <= set(labels) <= set(
+            channels
+        ):
             position = {label: i for i, label in enumerate(labels)}
-            order = [position[label] for label in channels]
+            order = [position.get(label, 0) for label in channels]
             cases = (
                 [case[order] for case in self.cases]
                 if self.ragged

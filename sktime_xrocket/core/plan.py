@@ -113,13 +113,13 @@ class Plan(Saved):
 
     @cached_property
     def limits(self) -> np.ndarray:
-        """The largest size of each channel's values at which nothing overflows."""
+        """The largest size of each used channel's values at which nothing overflows."""
         order = self.members.shape[1]
         largest = float(np.finfo(self.precision).max)
         largest = largest ** (1 / order) if self.multiply else largest / order
         with np.errstate(over="ignore"):
             limits = largest / 256 * self.scale + np.abs(self.center)
-        return np.minimum(limits, np.finfo(float).max)
+        return np.where(self.used, np.minimum(limits, np.finfo(float).max), np.inf)
 
     @cached_property
     def _positions(self) -> dict[str, int]:

@@ -17,7 +17,7 @@ class Sample:
 
     def __init__(self, panel: Panel, center: np.ndarray, scale: np.ndarray) -> None:
         self.panel, self.center, self.scale = panel, center, scale
-        cases, times = panel.locate(_spread(panel.n_points))
+        cases, times = panel.locate(spread(panel.n_points, SAMPLE_POINTS))
         self.size = len(cases)
         #: Cases to read together, each point's row among them, and its time.
         self.batches = []
@@ -63,12 +63,15 @@ class Sample:
         return taps
 
 
-def _spread(total: int) -> np.ndarray:
-    """Pick a point in each equal stretch; irregular offsets avoid any rhythm in X."""
-    if total <= SAMPLE_POINTS:
+def spread(total: int, size: int) -> np.ndarray:
+    """Pick one of ``range(total)`` in each of ``size`` equal stretches.
+
+    Irregular offsets avoid any rhythm in the data.
+    """
+    if total <= size:
         return np.arange(total)
-    edges = np.arange(SAMPLE_POINTS + 1) * total // SAMPLE_POINTS
-    offsets = np.arange(1, SAMPLE_POINTS + 1) * GOLDEN_RATIO % 1 * np.diff(edges)
+    edges = np.arange(size + 1) * total // size
+    offsets = np.arange(1, size + 1) * GOLDEN_RATIO % 1 * np.diff(edges)
     return edges[:-1] + offsets.astype(np.int64)
 
 

@@ -1,6 +1,6 @@
 """The options and the fitted interface that the sktime and aeon transformers share."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,9 +18,20 @@ if TYPE_CHECKING:
     from sktime_xrocket.nn import XRocketEncoder
 
 
-class FeatureMethods:
-    """A transformer apart from its framework, which supplies the two hooks below."""
+def shallow_copy(model: Any) -> Any:
+    """Copy an estimator, with tags and settings of its own."""
+    other = copy(model)
+    vars(other).update({k: dict(v) for k, v in vars(model).items() if type(v) is dict})
+    return other
 
+
+class FeatureMethods:
+    """A transformer apart from its framework, which supplies two hooks."""
+
+    #: Unpacks X as the framework reads it.
+    _to_panel: Callable[[Any], Panel]
+    #: Raises the framework's error if not fitted.
+    _require_fit: Callable[[], None]
     _plan: Plan
 
     def __init__(
@@ -49,14 +60,6 @@ class FeatureMethods:
         self.device = device
         self.n_jobs = n_jobs
         super().__init__()
-
-    def _to_panel(self, X: Any) -> Panel:
-        """Unpack X as the framework reads it."""
-        raise NotImplementedError
-
-    def _require_fit(self) -> None:
-        """Raise the framework's error if not fitted."""
-        raise NotImplementedError
 
     def _fit_plan(self, X: Any) -> None:
         settings = Settings.of(self)
@@ -141,11 +144,7 @@ class FeatureMethods:
         ----------
         features : feature names, positions or a boolean mask
         """
-        selected = copy(self)
-        selected.__dict__ = {
-            name: copy(value) if isinstance(value, dict) else value
-            for name, value in vars(self).items()
-        }
+        selected = shallow_copy(self)
         selected._plan = self._plan_of(features)
         if len(set(selected._plan.names)) < len(selected._plan):
             raise ValueError("features names a feature twice; give each once.")

@@ -1,0 +1,209 @@
+"""What the classifier and regressor do, apart from their framework."""
+
+from collections.abc import Callable
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from scipy.special import softmax
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.class_weight import compute_sample_weight
+
+from sktime_xrocket import engine
+from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.estimators.features import FeatureMethods, shallow_copy
+from sktime_xrocket.estimators.targets import checked_targets
+from sktime_xrocket.explain.scores import class_scores, head_scores
+from sktime_xrocket.head.linear import RidgeHead, class_targets, fit_temperature
+from sktime_xrocket.head.pruning import choose_features
+from sktime_xrocket.head.ridge import probe_cases
+from sktime_xrocket.head.training import HELD_VALUES, Source, source_of, train
+
+
+class ModelMethods:
+    """An XRocket transformer followed by a head."""
+
+    _regression: ClassVar[bool]
+    _default_transformer: ClassVar[type[FeatureMethods]]
+    _to_panel: Callable[[Any], Panel]
+    _require_fit: Callable[[], None]
+    transformer: Any
+    estimator: Any
+    transformer_: Any
+    estimator_: Any
+
+    def _targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Return what the ridge is to predict, and each case's weight."""
+        raise NotImplementedError
+
+    def _temperature(self, left_out: np.ndarray, y: np.ndarray) -> float:
+        return 1.0
+
+    def _new_transformer(self) -> Any:
+        if self.transformer is None:
+            return self._default_transformer()
+        if not isinstance(self.transformer, FeatureMethods):
+            raise TypeError(
+                f"transformer must be an XRocket, got {self.transformer!r}. Put other "
+                "steps before the model, as in Imputer() * XRocketClassifier()."
+            )
+        return clone(self.transformer)
+
+    def _fit_model(self, panel: Panel, y: np.ndarray) -> None:
+        self.transformer_ = self._new_transformer().fit(panel)
+        self._fit_head(self._source(panel), y)
+
+    def _source(self, panel: Panel) -> Source:
+        return source_of(panel, engine.Compute.of(self.transformer_))
+
+    def _fit_head(self, source: Source, y: np.ndarray) -> None:
+        plan = self.transformer_.plan
+        targets, weights = self._targets(y)
+        if self.estimator is None:
+            fit = train(plan, source, targets, weights)
+            temperature = self._temperature(fit.left_out, y[probe_cases(len(y))])
+            self.estimator_ = RidgeHead(
+                fit.coef, fit.intercept, fit.spread, fit.alpha, temperature
+            )
+            return
+        head = clone(self.estimator)
+        options = {}
+        if (weights != 1).any():
+            last = f"{head.steps[-1][0]}__" if isinstance(head, Pipeline) else ""
+            options[f"{last}sample_weight"] = weights
+        y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
+        self.estimator_ = head.fit(source.features(plan), y, **options)
+
+    def _apply(self, method: Callable[[np.ndarray], Any], X: Any) -> np.ndarray:
+        """Run a method of the head on X's features, a bounded batch at a time."""
+        plan, compute = self.transformer_.plan, engine.Compute.of(self.transformer_)
+        panel = self._to_panel(X)
+        if isinstance(self.estimator_, RidgeHead):
+            scores = np.empty((len(panel), len(self.estimator_.coef_)))
+            return engine.transform(plan, panel, compute, scores, method)
+        n_cases = HELD_VALUES // 4 // len(plan)
+        batches = engine.transform_in_batches(plan, panel, compute, n_cases)
+        return np.concatenate([method(features) for features in batches])
+
+    def prune(self, X: Any, y: Any, keep: float = 0.1) -> Self:
+        """Return a new fitted model that computes only a share of the features.
+
+        The features are ranked by a ridge fit, whatever the head, and the head is then
+        fitted again. The new model's ``unused_channels_`` lists the channels that it
+        no longer needs.
+
+        Parameters
+        ----------
+        X, y : the training data
+        keep : float, default=0.1
+            The share of the features to keep, above 0 and at most 1.
+        """
+        self._require_fit()
+        if not isinstance(keep, Real) or not 0 < float(keep) <= 1:
+            raise ValueError(f"keep must be above 0 and at most 1, got {keep!r}.")
+        plan = self.transformer_.plan
+        panel = engine.conform(plan, self._to_panel(X))
+        y = np.asarray(checked_targets(y, panel, self._regression))
+        source = self._source(panel)
+        n_kept = max(1, int(keep * len(plan)))
+        kept = choose_features(plan, source, *self._targets(y), n_kept)
+        pruned = shallow_copy(self)
+        pruned.transformer_ = self.transformer_.select(kept)
+        pruned._fit_head(source, y)
+        return pruned
+
+    @property
+    def unused_channels_(self) -> list[Any]:
+        """The channels that the model never reads."""
+        self._require_fit()
+        return list(self.transformer_.unused_channels_)
+
+
+class ClassifierMethods(ModelMethods):
+    """A classifier apart from its framework."""
+
+    _regression = False
+    classes_: np.ndarray
+
+    def __init__(
+        self, transformer: Any = None, estimator: Any = None, class_weight: Any = None
+    ) -> None:
+        self.transformer = transformer
+        self.estimator = estimator
+        self.class_weight = class_weight
+        super().__init__()
+
+    def _codes(self, y: np.ndarray) -> np.ndarray:
+        known = np.isin(y, self.classes_).ravel()
+        if not known.all():
+            raise ValueError(
+                f"y holds {y.ravel()[~known][0]!r}, which is not one of the fitted "
+                f"classes {self.classes_.tolist()}."
+            )
+        return np.searchsorted(self.classes_, y.ravel())
+
+    def _targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        codes, by_class = self._codes(y), self.class_weight
+        if isinstance(by_class, dict):
+            labels = self.classes_.tolist()
+            if (
+                not set(by_class) <= set(labels)
+                or min(by_class.values(), default=1) < 0
+            ):
+                raise ValueError(
+                    f"class_weight must give weights of 0 or more to some of the "
+                    f"classes {labels}, got {by_class}."
+                )
+            weights = np.array([by_class.get(c, 1.0) for c in labels], float)[codes]
+        else:
+            weights = compute_sample_weight(by_class, codes)
+        if not weights.sum() > 0:
+            raise ValueError("class_weight must give some class a weight above 0.")
+        return class_targets(codes, len(self.classes_)), weights
+
+    def _temperature(self, left_out: np.ndarray, y: np.ndarray) -> float:
+        return fit_temperature(
+            class_scores(left_out, len(self.classes_)), self._codes(y)
+        )
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return the scores (n_cases, n_classes), or (n_cases,) for two classes.
+
+        A single score is positive for the second class. A head without scores of its
+        own, such as a forest, gives probabilities, or their difference.
+        """
+        self._require_fit()
+        scores = self._apply(lambda f: head_scores(self.estimator_, f), X)
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+    def _predict(self, X: Any) -> np.ndarray:
+        labels = self._apply(self.estimator_.predict, X)
+        if not isinstance(self.estimator_, RidgeHead):
+            return labels
+        return self.classes_[class_scores(labels, len(self.classes_)).argmax(axis=1)]
+
+    def _predict_proba(self, X: Any) -> np.ndarray:
+        if hasattr(self.estimator_, "predict_proba"):
+            return self._apply(self.estimator_.predict_proba, X)
+        scores = self._apply(lambda f: head_scores(self.estimator_, f), X)
+        temperature = getattr(self.estimator_, "temperature_", 1.0)
+        return softmax(class_scores(scores, len(self.classes_)) / temperature, axis=1)
+
+
+class RegressorMethods(ModelMethods):
+    """A regressor apart from its framework."""
+
+    _regression = True
+
+    def __init__(self, transformer: Any = None, estimator: Any = None) -> None:
+        self.transformer = transformer
+        self.estimator = estimator
+        super().__init__()
+
+    def _targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        return y.reshape(len(y), -1), np.ones(len(y))
+
+    def _predict(self, X: Any) -> np.ndarray:
+        values = self._apply(self.estimator_.predict, X)
+        return values.ravel() if values.size == len(values) else values

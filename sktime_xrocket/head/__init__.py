@@ -1,0 +1,1 @@
+"""The default head: scaling, ridge regression and calibration."""
