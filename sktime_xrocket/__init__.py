@@ -2,6 +2,13 @@
 
 from sktime_xrocket.estimators.supervised import XRocketClassifier, XRocketRegressor
 from sktime_xrocket.estimators.transformer import XRocket
+from sktime_xrocket.explain.explainer import Explainer
 from sktime_xrocket.progress import show_progress
 
-__all__ = ["XRocket", "XRocketClassifier", "XRocketRegressor", "show_progress"]
+__all__ = [
+    "Explainer",
+    "XRocket",
+    "XRocketClassifier",
+    "XRocketRegressor",
+    "show_progress",
+]

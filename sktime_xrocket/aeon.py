@@ -40,7 +40,7 @@ class _OwnInput:
     def _preprocess_collection(self, X: Any, store_metadata: bool = True) -> Any:
         if store_metadata:
             panel = self._to_panel(X)
-            equal = panel.n_points == len(panel) * panel.longest
+            equal = panel.equal_lengths
             self.metadata_ = {
                 "multivariate": panel.n_channels > 1,
                 "missing_values": False,

@@ -17,8 +17,8 @@ import numpy as np
 import psutil
 
 from sktime_xrocket.backends.numba_backend import NumbaBackend
-from sktime_xrocket.backends.numba_kernel import LANES
 from sktime_xrocket.backends.numba_quantiles import quantiles
+from sktime_xrocket.backends.vector_ir import LANES
 from sktime_xrocket.core.fitting import fit_plan
 from sktime_xrocket.core.moments import Moments, measure
 from sktime_xrocket.core.panel import Panel
@@ -165,6 +165,16 @@ def check_memory(n_bytes: int, what: str, way_out: str) -> None:
         )
 
 
+def check_table(n_cases: int, n_features: int) -> None:
+    """Refuse a feature table that does not fit in memory."""
+    check_memory(
+        4 * n_cases * n_features,
+        f"The table of {n_cases:,} cases x {n_features:,} features",
+        "Transform the cases in batches, or let transform_into(X, out) write the "
+        "batches to an array on disk, such as a numpy memmap.",
+    )
+
+
 def transform(
     plan: Plan,
     panel: Panel,
@@ -176,15 +186,9 @@ def transform(
 
     With ``out``, they are written to it a batch of rows at a time, after ``reduce``.
     """
-    shape = (len(panel), len(plan))
     if out is None:
-        check_memory(
-            4 * shape[0] * shape[1],
-            f"The table of {shape[0]:,} cases x {shape[1]:,} features",
-            "Transform the cases in batches, or let transform_into(X, out) write "
-            "the batches to an array on disk, such as a numpy memmap.",
-        )
-        out = np.empty(shape, dtype=np.float32)
+        check_table(len(panel), len(plan))
+        out = np.empty((len(panel), len(plan)), dtype=np.float32)
     panel = conform(plan, panel)
     backend = compute.backend_for(plan, panel.n_points)
     n_threads = compute.n_threads if isinstance(backend, NumbaBackend) else 1

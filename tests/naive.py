@@ -23,7 +23,8 @@ def view(z, name, dilation):
         return z
     if name == "slope":
         return np.diff(z, prepend=z[0])
-    base = {"smooth": z, "envelope": np.abs(view(z, "slope", dilation))}[name]
+    slope = view(z, "slope", dilation)
+    base = {"smooth": z, "envelope": np.abs(slope), "trend": slope}[name]
     width = dilation + 1
     window = np.arange(width) - width // 2
     return read(base, np.arange(len(z))[:, None] + window).sum(axis=1) / width

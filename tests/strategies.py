@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from sktime_xrocket import XRocket
 
-VIEWS = ["raw", "slope", "smooth", "envelope"]
+VIEWS = ["raw", "slope", "smooth", "envelope", "trend"]
 
 
 @st.composite

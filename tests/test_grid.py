@@ -58,7 +58,7 @@ def test_cap_is_kept_and_every_cell_has_a_threshold(cap, thresholds):
     ("shape", "views", "n_features"),
     [
         ((2, 1, 100), "raw", 9996),
-        ((2, 1, 100), "all", 59 * 4 * 84),
+        ((2, 1, 100), "all", 59 * 5 * 84),
         ((2, 24, 100), "raw", 24 * 12 * 84),
         ((2, 128, 100), "raw", 128 * 9 * 84),
         ((2, 1000, 100), "raw", 84_000),

@@ -78,13 +78,13 @@ import signal
 from sktime_xrocket.backends.numba_backend import NumbaBackend
 {SETUP}
 model = XRocket(200_000, n_jobs={n_jobs}, backend="numba").fit(X[:, :1])
-calls, run = [], NumbaBackend._run
+calls, run = [], NumbaBackend._count_piece
 def spy(*arguments):
-    calls.append(arguments[8] - arguments[7])
+    calls.append(arguments[3])
     if len(calls) == 3:
         signal.raise_signal(signal.SIGINT)
-    run(*arguments)
-NumbaBackend._run = spy
+    return run(*arguments)
+NumbaBackend._count_piece = spy
 try:
     model.transform(np.zeros((1, 1, 10**7)))
 except KeyboardInterrupt:
@@ -125,8 +125,8 @@ def test_kernel_compiles_for_other_processors(python, cpu):
         pytest.skip("llvmlite holds only this machine's architecture")
     script = f"""
 import llvmlite.binding as llvm
-from sktime_xrocket.backends.numba_kernel import compiled
-ir = compiled().inspect_llvm(compiled().signatures[0])
+from sktime_xrocket.backends.numba_kernel import count_loop
+ir = count_loop().inspect_llvm(count_loop().signatures[0])
 assert "llvm.x86" not in ir
 machine = llvm.Target.from_default_triple().create_target_machine(cpu="{cpu}")
 print("cmpltps" in machine.emit_assembly(llvm.parse_assembly(ir)))

@@ -1,7 +1,9 @@
 """Compilation on first use, so that importing the package compiles nothing."""
 
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from numba import njit
@@ -11,6 +13,11 @@ def compile_now(
     function: Callable[..., Any], signatures: list[str]
 ) -> Callable[..., Any]:
     """Compile these signatures or load them from the cache, and allow no others."""
+    # numba's cache watches only the function's own file, so the name carries the rest.
+    here = Path(__file__).parent
+    sources = [*sorted(here.glob("*.py")), here.parent / "core" / "kernels.py"]
+    digest = zlib.crc32(b"".join(path.read_bytes() for path in sources))
+    function.__qualname__ = f"{function.__name__}_{digest:08x}"
     # The functions allocate nothing, so they need no reference counting.
     compiled = njit(nogil=True, error_model="numpy", _nrt=False)(function)
     # numba raises where no cache folder is writable.

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from sktime_xrocket.backends.torch_layers import Layers
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.views import take_view
+from sktime_xrocket.core.schedule import stage_views
 
 #: The most input values, and the most feature values, in one batch.
 CPU_BATCH = 2**19
@@ -70,8 +70,7 @@ class TorchBackend:
             inside if inside is None else inside.to(self.device),
         )
         counts = z.new_zeros((len(z), len(self.plan)), dtype=torch.int32)
-        for stage in self.plan.schedule.stages:
-            signal = take_view(torch, z, inside, stage.view, stage.dilation)
+        for stage, signal in stage_views(torch, self.plan.schedule, z, inside):
             self.counter(stage, signal, inside, counts)
         exact = torch.float32 if z.shape[2] <= 2**24 else torch.float64
         return (counts.to(self.wide).to(exact) / lengths[:, None].to(exact)).float()

@@ -1,25 +1,13 @@
 """Activations over time, bit for bit those that the back ends count."""
 
-from collections.abc import Iterator
-
 import numpy as np
 
 from sktime_xrocket.core.kernels import KERNEL_ROWS, mix, partial_sums, read_taps
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.views import take_view
+from sktime_xrocket.core.schedule import stage_views
 
 
-def block_signals(
-    plan: Plan, z: np.ndarray, inside: np.ndarray | None
-) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield each block of the schedule with the view that it reads."""
-    for stage in plan.schedule.stages:
-        signal = take_view(np, z, inside, stage.view, stage.dilation)
-        for block in stage.blocks:
-            yield block, signal
-
-
-def block_activations(
+def _block_activations(
     plan: Plan, block: int, signal: np.ndarray, start: int, stop: int
 ) -> np.ndarray:
     """Return ``a(t)`` of a block's cells as (cells, cases, stop - start)."""
@@ -47,12 +35,13 @@ def activations(plan: Plan, values: np.ndarray, lengths: np.ndarray) -> np.ndarr
     n_cases, _, length = values.shape
     result = np.empty((n_cases, len(plan), length), dtype=plan.precision)
     step = max(256, 2**16 // n_cases)
-    for block, signal in block_signals(plan, *plan.standardized(np, values, lengths)):
+    views = stage_views(np, schedule, *plan.standardized(np, values, lengths))
+    for block, signal in ((b, view) for stage, view in views for b in stage.blocks):
         first, last = schedule.block_start[block : block + 2]
         repeats = np.diff(schedule.cell_start[first : last + 1])
         features = schedule.features(range(block, block + 1))
         for start in range(0, length, step):
             stop = min(start + step, length)
-            cells = block_activations(plan, block, signal, start, stop)
+            cells = _block_activations(plan, block, signal, start, stop)
             result[:, features, start:stop] = cells.repeat(repeats, 0).swapaxes(0, 1)
     return result if schedule.columns is None else result[:, schedule.columns]

@@ -81,6 +81,11 @@ class Panel:
         """The number of time points in all cases."""
         return int(self.lengths.sum()) if self.ragged else len(self) * self.longest
 
+    @property
+    def equal_lengths(self) -> bool:
+        """Whether all cases have one length."""
+        return self.n_points == len(self) * self.longest
+
     def case_id(self, position: int) -> Hashable:
         """Return the id of the case at a position."""
         if self.ids is None:
@@ -99,6 +104,10 @@ class Panel:
         else:
             ids = self.ids[positions]
         return replace(self, cases=[self.cases[i] for i in positions], ids=ids)
+
+    def gather(self, cases: np.ndarray) -> "tuple[Panel, np.ndarray]":
+        """Return a panel that is quick to read, and where these cases are in it."""
+        return self, cases
 
     def padded(self, positions: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return some cases as one zero-padded array, and their lengths."""
@@ -152,7 +161,7 @@ class Panel:
             rows = zip(self.positions(batch), function(values, lengths), strict=True)
             for position, result in rows:
                 results[position] = result[:, : self.lengths[position]]
-        return np.stack(results) if self.lengths.min() == self.longest else results
+        return np.stack(results) if self.equal_lengths else results
 
     def positions(self, batch: slice | np.ndarray) -> np.ndarray:
         """Return a batch as an array of positions."""
@@ -208,9 +217,10 @@ class Panel:
         )
         if np.isnan(value):
             return (
-                f"X has a missing value (NaN) at {place}. Fill the gaps first, for "
-                "example with Imputer() * XRocket(); pass series of unequal length "
-                "as a list, without padding."
+                f"X has a missing value (NaN) at {place}. Fill the gaps first, as in "
+                "Imputer() * XRocket(); for a pipeline that will also see new cases, "
+                "use Imputer(method='ffill') or FitInTransform(Imputer()). Pass series "
+                "of unequal length as a list, without padding."
             )
         if np.isinf(value):
             return f"X has an infinite value ({value}) at {place}. Replace it first."

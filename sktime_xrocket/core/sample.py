@@ -16,12 +16,15 @@ class Sample:
     """Time points spread evenly over all cases. Their order carries no meaning."""
 
     def __init__(self, panel: Panel, center: np.ndarray, scale: np.ndarray) -> None:
-        self.panel, self.center, self.scale = panel, center, scale
+        self.center, self.scale = center, scale
         cases, times = panel.locate(spread(panel.n_points, SAMPLE_POINTS))
+        distinct, inverse = np.unique(cases, return_inverse=True)
+        self.panel, distinct = panel.gather(distinct)
+        cases = distinct[inverse]
         self.size = len(cases)
         #: Cases to read together, each point's row among them, and its time.
         self.batches = []
-        for batch in _batches(panel, np.unique(cases)):
+        for batch in _batches(self.panel, distinct):
             here = np.isin(cases, batch)
             self.batches.append((batch, batch.searchsorted(cases[here]), times[here]))
 

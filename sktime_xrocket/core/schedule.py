@@ -4,12 +4,15 @@ A *cell* is the features of one activation. A *block* is the cells that read the
 taps: one view, dilation and combination. A *stage* is the blocks that read one signal.
 """
 
+from collections.abc import Iterator
 from itertools import groupby
+from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
 
-from sktime_xrocket.core.views import VIEWS, window
+from sktime_xrocket.core.kernels import Array
+from sktime_xrocket.core.views import VIEWS, take_view, window
 
 
 class Stage(NamedTuple):
@@ -77,6 +80,14 @@ def build_schedule(
         stages=stages,
         columns=None if (np.diff(order) > 0).all() else np.argsort(order),
     )
+
+
+def stage_views(
+    xp: ModuleType, schedule: Schedule, z: Array, inside: Array | None
+) -> Iterator[tuple[Stage, Array]]:
+    """Yield each stage with the signal that it reads."""
+    for stage in schedule.stages:
+        yield stage, take_view(xp, z, inside, stage.view, stage.dilation)
 
 
 def _runs(keys: np.ndarray) -> np.ndarray:

@@ -5,10 +5,10 @@ from types import ModuleType
 from sktime_xrocket.core.kernels import Array
 
 #: Saved plans store positions in this tuple, so it only ever grows at the end.
-VIEWS = ("raw", "slope", "smooth", "envelope")
+VIEWS = ("raw", "slope", "smooth", "envelope", "trend")
 
-_OF_SLOPE = ("slope", "envelope")
-_AVERAGED = ("smooth", "envelope")
+_OF_SLOPE = ("slope", "envelope", "trend")
+_AVERAGED = ("smooth", "envelope", "trend")
 
 
 def window(view: str, dilation: int) -> int:

@@ -36,7 +36,7 @@ def to_panel(X: Any, rows_are_cases: bool = False) -> Panel:
         if isinstance(X.index, pd.MultiIndex):
             return _from_long(X)
         if rows_are_cases and X.ndim == 2:
-            return Panel(_numbers(X)[:, None], ids=X.index)
+            return Panel(numbers(X)[:, None], ids=X.index)
         return _from_list([X])
     raise TypeError(
         "X must be an array (cases, channels, time), a pandas series or panel, or a "
@@ -46,7 +46,7 @@ def to_panel(X: Any, rows_are_cases: bool = False) -> Panel:
 
 
 def _array_cases(X: np.ndarray, rows_are_cases: bool) -> np.ndarray:
-    X = _numbers(X)
+    X = numbers(X)
     if X.ndim == 3:
         return X
     if X.ndim == 1:
@@ -66,15 +66,15 @@ def _array_cases(X: np.ndarray, rows_are_cases: bool) -> np.ndarray:
     return X.T[None]
 
 
-def _numbers(data: Any) -> np.ndarray:
+def numbers(data: Any) -> np.ndarray:
     """Return real numbers as an array, without a copy where they already are one."""
     if isinstance(data, np.ma.MaskedArray):
-        data = _numbers(data.data) + np.where(data.mask, np.nan, 0.0)
+        data = numbers(data.data) + np.where(data.mask, np.nan, 0.0)
     values = data.to_numpy() if hasattr(data, "to_numpy") else np.asarray(data)
     if values.dtype.kind in "biuf":
         return values
     if isinstance(data, pd.DataFrame):
-        return np.column_stack([_numbers(column) for _, column in data.items()])
+        return np.column_stack([numbers(column) for _, column in data.items()])
     if values.dtype == object:
         missing = pd.isna(values)
         kind = pd.api.types.infer_dtype(values[~missing])
@@ -115,7 +115,7 @@ def _is_nested(X: pd.DataFrame) -> bool:
 
 def _in_time_order(series: Any, case: Hashable) -> np.ndarray:
     """Return the values of one case or one cell, sorted by its time index."""
-    values = _numbers(series)
+    values = numbers(series)
     index = getattr(series, "index", None)
     if not isinstance(index, pd.Index):
         return values
@@ -200,7 +200,7 @@ def _from_long(X: pd.DataFrame | pd.Series) -> Panel:
         return _from_list([X.set_axis(index.get_level_values(0))])
     if len(X) == 0:
         return Panel([])
-    values = _numbers(X).reshape(len(X), -1)
+    values = numbers(X).reshape(len(X), -1)
     case = np.zeros(len(X), dtype=np.int64)
     for codes, level in zip(index.codes[:-1], index.levels, strict=False):
         case = pd.factorize(case * (len(level) + 1) + codes + 1)[0]

@@ -13,12 +13,12 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sktime_xrocket import engine
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.estimators.features import FeatureMethods, shallow_copy
-from sktime_xrocket.estimators.targets import checked_targets
 from sktime_xrocket.explain.scores import class_scores, head_scores
 from sktime_xrocket.head.linear import RidgeHead, class_targets, fit_temperature
 from sktime_xrocket.head.pruning import choose_features
-from sktime_xrocket.head.ridge import probe_cases
+from sktime_xrocket.head.ridge import CLASS_PENALTIES, PENALTIES, Problem, probe_cases
 from sktime_xrocket.head.training import HELD_VALUES, Source, source_of, train
+from sktime_xrocket.targets import checked_targets, class_codes
 
 
 class ModelMethods:
@@ -33,7 +33,7 @@ class ModelMethods:
     transformer_: Any
     estimator_: Any
 
-    def _targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _problem(self, y: np.ndarray) -> Problem:
         """Return what the ridge is to predict, and each case's weight."""
         raise NotImplementedError
 
@@ -46,7 +46,7 @@ class ModelMethods:
         if not isinstance(self.transformer, FeatureMethods):
             raise TypeError(
                 f"transformer must be an XRocket, got {self.transformer!r}. Put other "
-                "steps before the model, as in Imputer() * XRocketClassifier()."
+                "steps before the model, as in Differencer() * XRocketClassifier()."
             )
         return clone(self.transformer)
 
@@ -59,9 +59,9 @@ class ModelMethods:
 
     def _fit_head(self, source: Source, y: np.ndarray) -> None:
         plan = self.transformer_.plan
-        targets, weights = self._targets(y)
+        problem = self._problem(y)
         if self.estimator is None:
-            fit = train(plan, source, targets, weights)
+            fit = train(plan, source, problem)
             temperature = self._temperature(fit.left_out, y[probe_cases(len(y))])
             self.estimator_ = RidgeHead(
                 fit.coef, fit.intercept, fit.spread, fit.alpha, temperature
@@ -69,9 +69,9 @@ class ModelMethods:
             return
         head = clone(self.estimator)
         options = {}
-        if (weights != 1).any():
+        if (problem.weights != 1).any():
             last = f"{head.steps[-1][0]}__" if isinstance(head, Pipeline) else ""
-            options[f"{last}sample_weight"] = weights
+            options[f"{last}sample_weight"] = problem.weights
         y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
         self.estimator_ = head.fit(source.features(plan), y, **options)
 
@@ -107,7 +107,7 @@ class ModelMethods:
         y = np.asarray(checked_targets(y, panel, self._regression))
         source = self._source(panel)
         n_kept = max(1, int(keep * len(plan)))
-        kept = choose_features(plan, source, *self._targets(y), n_kept)
+        kept = choose_features(plan, source, self._problem(y), n_kept)
         pruned = shallow_copy(self)
         pruned.transformer_ = self.transformer_.select(kept)
         pruned._fit_head(source, y)
@@ -134,17 +134,8 @@ class ClassifierMethods(ModelMethods):
         self.class_weight = class_weight
         super().__init__()
 
-    def _codes(self, y: np.ndarray) -> np.ndarray:
-        known = np.isin(y, self.classes_).ravel()
-        if not known.all():
-            raise ValueError(
-                f"y holds {y.ravel()[~known][0]!r}, which is not one of the fitted "
-                f"classes {self.classes_.tolist()}."
-            )
-        return np.searchsorted(self.classes_, y.ravel())
-
-    def _targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        codes, by_class = self._codes(y), self.class_weight
+    def _problem(self, y: np.ndarray) -> Problem:
+        codes, by_class = class_codes(y, self.classes_), self.class_weight
         if isinstance(by_class, dict):
             labels = self.classes_.tolist()
             if (
@@ -160,11 +151,13 @@ class ClassifierMethods(ModelMethods):
             weights = compute_sample_weight(by_class, codes)
         if not weights.sum() > 0:
             raise ValueError("class_weight must give some class a weight above 0.")
-        return class_targets(codes, len(self.classes_)), weights
+        return Problem(
+            class_targets(codes, len(self.classes_)), weights, CLASS_PENALTIES
+        )
 
     def _temperature(self, left_out: np.ndarray, y: np.ndarray) -> float:
         return fit_temperature(
-            class_scores(left_out, len(self.classes_)), self._codes(y)
+            class_scores(left_out, len(self.classes_)), class_codes(y, self.classes_)
         )
 
     def decision_function(self, X: Any) -> np.ndarray:
@@ -201,8 +194,8 @@ class RegressorMethods(ModelMethods):
         self.estimator = estimator
         super().__init__()
 
-    def _targets(self, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        return y.reshape(len(y), -1), np.ones(len(y))
+    def _problem(self, y: np.ndarray) -> Problem:
+        return Problem(y.reshape(len(y), -1), np.ones(len(y)), PENALTIES)
 
     def _predict(self, X: Any) -> np.ndarray:
         values = self._apply(self.estimator_.predict, X)

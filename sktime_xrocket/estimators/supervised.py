@@ -4,7 +4,6 @@ import warnings
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from sktime.classification.base import BaseClassifier
 from sktime.regression.base import BaseRegressor
 
@@ -12,8 +11,8 @@ from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.estimators.compat import ScikitLearnMixin
 from sktime_xrocket.estimators.inputs import to_panel
 from sktime_xrocket.estimators.models import ClassifierMethods, RegressorMethods
-from sktime_xrocket.estimators.targets import checked_targets
 from sktime_xrocket.estimators.transformer import XRocket
+from sktime_xrocket.targets import checked_targets
 
 _TAGS = {
     "authors": "sktime-xrocket developers",
@@ -67,7 +66,7 @@ class _OwnInput(ScikitLearnMixin):
             "n_instances": len(X),
             "has_nans": False,
             "is_univariate": X.n_channels == 1,
-            "is_equal_length": X.n_points == len(X) * X.longest,
+            "is_equal_length": X.equal_lengths,
         }
 
     def _convert_X(self, X: Any, X_mtype: Any) -> Panel:
@@ -120,6 +119,8 @@ class XRocketClassifier(ClassifierMethods, _OwnInput, BaseClassifier):
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
         """Return the settings that sktime's checks use."""
+        from sklearn.tree import DecisionTreeClassifier
+
         tree = DecisionTreeClassifier(random_state=0)
         return [
             {"transformer": XRocket(840), "class_weight": "balanced"},
@@ -160,6 +161,8 @@ class XRocketRegressor(RegressorMethods, _OwnInput, BaseRegressor):
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:
         """Return the settings that sktime's checks use."""
+        from sklearn.tree import DecisionTreeRegressor
+
         tree = DecisionTreeRegressor(random_state=0)
         return [
             {"transformer": XRocket(840)},

@@ -4,12 +4,13 @@ from typing import Any, ClassVar, Self
 
 import pandas as pd
 from sktime.transformations.base import BaseTransformer
+from sktime.utils.sklearn import is_sklearn_transformer
 
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.estimators.compat import ScikitLearnMixin
 from sktime_xrocket.estimators.features import FeatureMethods
 from sktime_xrocket.estimators.inputs import to_panel
-from sktime_xrocket.explain.table import feature_index
+from sktime_xrocket.explain.table import as_table
 
 
 class XRocket(FeatureMethods, ScikitLearnMixin, BaseTransformer):
@@ -35,7 +36,7 @@ class XRocket(FeatureMethods, ScikitLearnMixin, BaseTransformer):
         "weighted" gives small dilations more thresholds, and each kernel its own
         quantile levels. "uniform" gives every kernel and dilation the same levels.
     views : str or tuple of str, default="raw"
-        "raw", "slope", "smooth", "envelope", several of them, or "all".
+        "raw", "slope", "smooth", "envelope", "trend", several of them, or "all".
     standardize : bool, default=True
         Whether to scale each channel by its training mean and standard deviation.
     backend : {"auto", "numba", "torch"}, default="auto"
@@ -99,16 +100,20 @@ class XRocket(FeatureMethods, ScikitLearnMixin, BaseTransformer):
 
     def _transform(self, X: Any, y: Any = None) -> pd.DataFrame:
         panel = self._to_panel(X)
-        return pd.DataFrame(
-            self._features(panel),
-            index=panel.ids,
-            columns=feature_index(self._plan),
-            copy=False,
-        )
+        return as_table(self._plan, self._features(panel), panel.ids)
 
     def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame:
         """Fit to X and return its features, unpacking it only once."""
         return super().fit_transform(self._to_panel(X), y)
+
+    def __mul__(self, other: Any) -> Any:
+        """Chain with another step, as ``*`` does for any sktime transformer."""
+        # Imported late: sktime's pipelines add to every start-up otherwise.
+        from sktime_xrocket.estimators.pipeline import FeaturePipeline
+
+        if not is_sklearn_transformer(other):
+            return super().__mul__(other)
+        return FeaturePipeline([self]) * other
 
     @classmethod
     def get_test_params(cls, parameter_set: str = "default") -> list[dict[str, Any]]:

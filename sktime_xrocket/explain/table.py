@@ -24,6 +24,11 @@ def feature_index(plan: Plan) -> pd.Index:
     return pd.Index(plan.names, dtype=object, copy=True)
 
 
+def as_table(plan: Plan, features: np.ndarray, ids: Any = None) -> pd.DataFrame:
+    """Label feature values, without copying them."""
+    return pd.DataFrame(features, index=ids, columns=feature_index(plan), copy=False)
+
+
 def feature_table(plan: Plan) -> pd.DataFrame:
     """Return one row for each feature, in column order."""
     labels = [tuple(plan.channels[c] for c in row) for row in plan.combinations]

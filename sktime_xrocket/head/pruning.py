@@ -3,6 +3,7 @@
 import numpy as np
 
 from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.head.ridge import Problem
 from sktime_xrocket.head.training import Source, train
 
 #: Whole blocks go first, until this many times the wanted features remain. A block
@@ -11,7 +12,7 @@ BLOCK_STAGE = 3
 
 
 def choose_features(
-    plan: Plan, source: Source, targets: np.ndarray, weights: np.ndarray, n_kept: int
+    plan: Plan, source: Source, problem: Problem, n_kept: int
 ) -> np.ndarray:
     """Return ``n_kept`` positions, dropping at most half at a time and refitting.
 
@@ -24,7 +25,7 @@ def choose_features(
     )[1].ravel()
     kept = np.arange(len(plan))
     while len(kept) > n_kept:
-        fit = train(plan.take(kept), source, targets, weights)
+        fit = train(plan.take(kept), source, problem)
         weight = np.square(fit.coef * fit.spread).sum(axis=0)
         size = max(n_kept, len(kept) // 2)
         if len(kept) > BLOCK_STAGE * n_kept:

@@ -21,8 +21,25 @@ PROBE_CASES = 2048
 #: Penalties for each feature that varies, and where the search among them starts.
 PENALTIES = np.logspace(-4, 2, 7)
 FIRST_PENALTY = 3
+#: Beyond these, a classifier only falls back on the most frequent class.
+CLASS_PENALTIES = PENALTIES[:5]
 #: Rows in one BLAS call on a large matrix, so that Ctrl-C is heard between calls.
 PANEL = 1024
+
+
+class Problem(NamedTuple):
+    """Targets (cases, scores), each case's weight, and the penalties to choose from."""
+
+    targets: np.ndarray
+    weights: np.ndarray
+    penalties: np.ndarray
+
+    def normalized(self) -> tuple[np.ndarray, np.ndarray, float]:
+        """Return targets that suit float32, and the offset and size that undo that."""
+        offset = np.average(self.targets, axis=0, weights=self.weights)
+        centred = self.targets - offset
+        size = float(np.abs(centred).max()) or 1.0
+        return (centred / size).astype(np.float32), offset, size
 
 
 class Solution(NamedTuple):
@@ -48,15 +65,15 @@ def probe_cases(n_cases: int) -> np.ndarray:
 
 
 def solve_over_cases(
-    blocks: Callable[[], Iterable[np.ndarray]], targets: np.ndarray, weights: np.ndarray
+    blocks: Callable[[], Iterable[np.ndarray]], problem: Problem
 ) -> Solution:
     """Fit from the cases x cases Gram matrix.
 
     ``blocks`` yields float32 features (cases, some columns), which are overwritten.
     It is called a second time unless it yields all columns at once.
     """
-    n_cases = len(targets)
-    root = np.sqrt(weights)
+    weights = problem.weights
+    n_cases, root = len(weights), np.sqrt(weights)
     gram = np.zeros((n_cases, n_cases), np.float32, order="F")
     scalings = []
     for block in blocks():
@@ -68,11 +85,9 @@ def solve_over_cases(
     # Centring leaves this direction without variance. Giving it some keeps the factor
     # well conditioned, and its known share of the inverse is taken out below.
     unit = root / np.sqrt(weights.sum())
-    lift = float(n_varying * n_cases) ** 0.5 * n_varying**0.5
+    lift = n_varying * n_cases**0.5
     gram = blas.ssyr(lift, unit, a=gram, overwrite_a=True)
-    offset = np.average(targets, axis=0, weights=weights)
-    centred = (targets - offset) * root[:, None]
-    size = max(np.abs(centred).max(), np.finfo(float).tiny)
+    wanted = problem.normalized()[0] * root[:, None]
     probes = probe_cases(n_cases)
     # With the probes last, their part of the inverse needs only the factor's last block.
     order = np.concatenate([np.delete(np.arange(n_cases), probes), probes])
@@ -82,13 +97,13 @@ def solve_over_cases(
     last = slice(n_cases - len(probes), None)
 
     def attempt(factor: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
-        dual = lapack.spotrs(factor, centred[order] / size)[0]
+        dual = lapack.spotrs(factor, wanted[order])[0]
         inverse = np.triu(lapack.strtri(factor[last, last], overwrite_c=True)[0])
         diagonal = np.einsum("ij,ij->i", inverse, inverse)
         diagonal = diagonal - unit[probes] ** 2 / (lift + alpha)
         return dual, dual[last] / np.maximum(diagonal, 1e-30)[:, None]
 
-    best = _search(gram, n_varying, attempt)
+    best = _search(gram, problem.penalties * n_varying, attempt)
     dual = best.solution[np.argsort(order)]
 
     def weigh(scaled: np.ndarray) -> np.ndarray:
@@ -102,7 +117,7 @@ def solve_over_cases(
             _scale(block, weights)
             parts.append(weigh(block))
         coef = np.concatenate(parts)
-    return _solution(coef, size, mean, spreads, offset, best, targets, root, probes)
+    return _solution(problem, best._replace(solution=coef), mean, spreads)
 
 
 def _scale(features: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -165,20 +180,18 @@ class Sums:
 def solve_over_features(
     probe_features: np.ndarray,
     add_up: Callable[[np.ndarray, np.ndarray], Sums],
-    targets: np.ndarray,
-    weights: np.ndarray,
+    problem: Problem,
 ) -> Solution:
     """Fit from the normal equations, never holding all features.
 
     ``add_up(shift, targets)`` returns the ``Sums`` of all cases.
     """
+    targets, weights = problem.normalized()[0], problem.weights
     n_cases, p = len(targets), probe_features.shape[1]
-    offset = np.average(targets, axis=0, weights=weights)
-    size = max(np.abs(targets - offset).max(), np.finfo(float).tiny)
     # A typical value of each feature: sums of squares lose nothing around it, and a
     # constant feature becomes exactly zero.
     shift = np.quantile(probe_features[::8], 0.5, axis=0, method="lower")
-    sums = add_up(shift, ((targets - offset) / size).astype(np.float32))
+    sums = add_up(shift, targets)
     moments = sums.plain / n_cases
     spreads = np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0))
     scale = _reciprocal(spreads)
@@ -196,7 +209,7 @@ def solve_over_features(
     probes, root = probe_cases(n_cases), np.sqrt(weights)
     rows = (probe_features - shift - mean.astype(np.float32)) * scale.astype(np.float32)
     rows *= root[probes, None]
-    wanted = (targets[probes] - offset) / size * root[probes, None]
+    wanted = targets[probes] * root[probes, None]
 
     def attempt(factor: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
         coef = lapack.spotrs(factor, moment)[0]
@@ -208,11 +221,8 @@ def solve_over_features(
         residuals = wanted - blas.sgemm(1.0, rows.T, coef, trans_a=1)
         return coef, residuals / np.maximum(1 - leverage, 1e-6)[:, None]
 
-    best = _search(gram, max(1, np.count_nonzero(spreads)), attempt)
-    mean = shift + mean
-    return _solution(
-        best.solution, size, mean, spreads, offset, best, targets, root, probes
-    )
+    penalties = problem.penalties * max(1, np.count_nonzero(spreads))
+    return _solution(problem, _search(gram, penalties, attempt), shift + mean, spreads)
 
 
 def _reciprocal(spreads: np.ndarray) -> np.ndarray:
@@ -220,33 +230,28 @@ def _reciprocal(spreads: np.ndarray) -> np.ndarray:
 
 
 def _solution(
-    coef: np.ndarray,
-    size: float,
-    mean: np.ndarray,
-    spreads: np.ndarray,
-    offset: np.ndarray,
-    best: _Trial,
-    targets: np.ndarray,
-    root: np.ndarray,
-    probes: np.ndarray,
+    problem: Problem, best: _Trial, mean: np.ndarray, spreads: np.ndarray
 ) -> Solution:
     """Undo the scaling of features, targets and cases."""
-    coef = np.ascontiguousarray(coef.T * _reciprocal(spreads) * size)
-    residuals = best.residuals * size * _reciprocal(root[probes, None])
+    _, offset, size = problem.normalized()
+    probes = probe_cases(len(problem.targets))
+    coef = np.ascontiguousarray(best.solution.T * _reciprocal(spreads) * size)
     intercept = offset - np.einsum("kp,p->k", coef, mean)
-    return Solution(coef, intercept, spreads, best.alpha, targets[probes] - residuals)
+    scale = size * _reciprocal(np.sqrt(problem.weights[probes, None]))
+    left_out = problem.targets[probes] - best.residuals * scale
+    return Solution(coef, intercept, spreads, best.alpha, left_out)
 
 
 def _search(
     gram: np.ndarray,
-    n_features: int,
+    penalties: np.ndarray,
     attempt: Callable[[np.ndarray, float], tuple[np.ndarray, np.ndarray]],
 ) -> _Trial:
     """Walk along the penalties for as long as the leave-one-out error falls."""
     work = np.empty_like(gram)
 
     def trial(position: int) -> _Trial:
-        alpha = float(PENALTIES[position] * n_features)
+        alpha = float(penalties[position])
         work[:] = gram
         work[np.diag_indices_from(work)] += alpha
         # Rounding can outweigh a small penalty.
@@ -259,7 +264,7 @@ def _search(
     best = first = trial(FIRST_PENALTY)
     for path in (
         range(FIRST_PENALTY - 1, -1, -1),
-        range(FIRST_PENALTY + 1, len(PENALTIES)),
+        range(FIRST_PENALTY + 1, len(penalties)),
     ):
         for position in path:
             other = trial(position)

@@ -10,6 +10,7 @@ from sktime_xrocket import engine
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.head.ridge import (
+    Problem,
     Solution,
     Sums,
     probe_cases,
@@ -19,7 +20,7 @@ from sktime_xrocket.head.ridge import (
 from sktime_xrocket.progress import progress
 
 #: The head solves a system of this size at most: the fewer of cases and features.
-MAX_SYSTEM = 26_000
+MAX_SYSTEM = 25_000
 #: Feature values held at a time.
 HELD_VALUES = 2**26
 #: Multiply-adds in one update of a Gram matrix: about a second on one core.
@@ -76,18 +77,15 @@ def check_size(n_cases: int, n_features: int) -> None:
     engine.check_memory(13 * size**2, "The head's equations", way_out)
 
 
-def train(
-    plan: Plan, source: Source, targets: np.ndarray, weights: np.ndarray
-) -> Solution:
-    """Fit ridge regression from the plan's features to targets (cases, scores)."""
-    n_cases, n_features = len(targets), len(plan)
+def train(plan: Plan, source: Source, problem: Problem) -> Solution:
+    """Fit ridge regression on the plan's features."""
+    n_cases, n_features = len(problem.targets), len(plan)
     check_size(n_cases, n_features)
     if n_cases > n_features:
         return solve_over_features(
             source.features(plan, probe_cases(n_cases)),
-            lambda shift, scaled: source.sums(plan, shift, scaled, weights),
-            targets,
-            weights,
+            lambda shift, scaled: source.sums(plan, shift, scaled, problem.weights),
+            problem,
         )
     step = min(HELD_VALUES // n_cases, max(512, 2 * GRAM_WORK // n_cases**2))
 
@@ -102,4 +100,4 @@ def train(
                 yield source.features(plan.take(columns))
                 advance(len(columns))
 
-    return solve_over_cases(blocks, targets, weights)
+    return solve_over_cases(blocks, problem)

@@ -48,6 +48,18 @@ def checked_targets(y: Any, panel: Panel, regression: bool) -> Any:
     return values
 
 
+def class_codes(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """Return each label's position among the classes."""
+    labels = y.ravel()
+    codes = pd.Index(classes, tupleize_cols=False).get_indexer(labels)
+    if (codes < 0).any():
+        raise ValueError(
+            f"Unknown class {labels[codes < 0].tolist()[0]!r} in y; the model was "
+            f"fitted on {classes.tolist()}."
+        )
+    return codes
+
+
 def _in_case_order(y: pd.Series | pd.DataFrame, panel: Panel) -> Any:
     """Match by id where both sides carry the same real ids, and else by position."""
     if not isinstance(panel.ids, pd.Index) or y.index.equals(panel.ids):

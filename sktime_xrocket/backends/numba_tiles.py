@@ -1,0 +1,184 @@
+"""The vector steps of the CPU core, each on one short tile of time.
+
+``fill_tile`` stores the rows of ``core.kernels.partial_sums``. Any activation is then one
+row plus another, which ``_sweep`` adds into registers and offers to each threshold.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from llvmlite import ir
+from numba.core import cgutils
+
+from sktime_xrocket.backends.vector_ir import COUNTS, I32, I64, LANES, Emitter, step
+from sktime_xrocket.core.kernels import CENTER, N_TAPS, PAIRS
+
+#: Values in a tile's row, which is held in half of AVX2's sixteen registers.
+ROW = 8 * LANES
+#: A last, shorter tile is a multiple of this many values.
+ROW_STEP = 2 * LANES
+TILE_SIZE = (N_TAPS + len(PAIRS)) * ROW
+
+#: Emits what to do with one feature, given for each vector of time whether it is above.
+Tally = Callable[[ir.Value, Iterable[ir.Value]], None]
+
+
+@step
+def fill_tile(v: Emitter, *arguments: ir.Value) -> None:
+    """Store the rows of the sum of some channels, from ``start`` on."""
+    tile, tile_at, signal, signal_at, stride, members, first, size = arguments[:8]
+    start, width, spacing, ends = arguments[8:]
+    b = v.builder
+    last = b.sub(stride, I64(ROW))
+    lane_ends = v.load(ends)
+    places = []
+    for j in range(N_TAPS):
+        place = b.add(b.add(start, I64(ROW)), b.mul(spacing, I64(j - CENTER)))
+        # Unsigned, a place before the start is also beyond the end, on zeros.
+        places.append(b.select(b.icmp_unsigned("<", place, last), place, last))
+
+    with v.loop(0, width, LANES) as (i, _):
+        position = b.add(start, i)
+
+        def read(member: ir.Value) -> list[ir.Value]:
+            row = b.mul(b.load(v.at(members, first, member)), stride)
+            return [v.load(signal, signal_at, row, i, place) for place in places]
+
+        sums = [v.variable(tap) for tap in read(I64(0))]
+        with v.loop(1, size, 1) as (member, _):
+            for slot, tap in zip(sums, read(member), strict=True):
+                b.store(b.fadd(b.load(slot), tap), slot)
+        taps = [b.load(slot) for slot in sums]
+        vector = taps[0].type
+        steps = [b.fsub(tap, taps[CENTER]) for tap in taps]
+        total = steps[0]
+        for j in range(1, N_TAPS):
+            total = total if j == CENTER else b.fadd(total, steps[j])
+        # NaN is above no threshold, so time points after a case's end never count.
+        lanes = b.add(v.splat(b.trunc(position, I32)), COUNTS(list(range(LANES))))
+        real = b.icmp_signed("<", lanes, lane_ends)
+        total = b.select(real, total, vector([float("nan")] * LANES))
+        heavy = [b.fmul(value, vector([3.0] * LANES)) for value in steps]
+        heavy[CENTER] = vector(None)
+        pairs = [b.fadd(b.fsub(heavy[p], total), heavy[q]) for p, q in PAIRS]
+        for row, value in enumerate(heavy + pairs):
+            if row != CENTER:
+                v.store(value, tile, tile_at, i, row * ROW)
+
+
+def _sweep(v: Emitter, arguments: tuple[ir.Value, ...], tally: Tally) -> None:
+    """Compare a tile's activations with the thresholds of one block.
+
+    A row of ``cells`` is the kernel's two rows, the cell's first feature within its
+    block and its number of features. Cells that share a first row stand together.
+    """
+    tile, width, n_factors, cells, first, n_cells, thresholds, column = arguments
+    b = v.builder
+    cells = v.at(cells, b.mul(first, I64(4)))
+
+    def compare(feature: ir.Value, activations: Iterable[ir.Value]) -> None:
+        limit = v.splat(b.load(v.at(thresholds, column, feature)))
+        tally(feature, (b.fcmp_ordered(">", value, limit) for value in activations))
+
+    def emit(places: range, multiply: bool) -> None:
+        held = v.variable(I64(-1))
+        row = {i: v.variable(v.load(tile, i)) for i in places}
+        with v.loop(0, b.mul(n_cells, I64(4)), 4) as (cell, _):
+            pair, tap, feature, n = (b.load(v.at(cells, cell, k)) for k in range(4))
+            with b.if_then(b.icmp_signed("!=", pair, b.load(held))):
+                b.store(pair, held)
+                for i, slot in row.items():
+                    b.store(v.load(tile, pair, i), slot)
+
+            def activations() -> Iterator[ir.Value]:
+                for i, slot in row.items():
+                    yield b.fadd(b.load(slot), v.load(tile, tap, i))
+
+            reused = cgutils.true_bit if multiply else v.exceeds(n, 1)
+            with b.if_else(reused) as (keep, use_once):
+                # Activations that are compared once leave the first row in place.
+                with use_once:
+                    compare(feature, activations())
+                with keep:
+                    b.store(I64(-1), held)
+                    for slot, value in zip(row.values(), activations(), strict=True):
+                        b.store(value, slot)
+                    end = b.mul(n_factors, I64(TILE_SIZE)) if multiply else I64(0)
+                    with v.loop(TILE_SIZE, end, TILE_SIZE) as (at, _):
+                        for i, slot in row.items():
+                            terms = (v.load(tile, at, r, i) for r in (pair, tap))
+                            b.store(b.fmul(b.load(slot), b.fadd(*terms)), slot)
+                    with v.repeat(feature, b.add(feature, n)) as each:
+                        compare(each, map(b.load, row.values()))
+
+    # Each width has its own straight-line code, which keeps activations in registers.
+    done = b.append_basic_block()
+    switch = b.switch(b.add(width, b.zext(v.exceeds(n_factors, 1), I64)), done)
+    sizes = range(ROW_STEP, ROW + 1, ROW_STEP)
+    for size, multiply in [(s, m) for s in sizes for m in (False, True)]:
+        case = b.append_basic_block()
+        switch.add_case(I64(size + multiply), case)
+        b.position_at_end(case)
+        emit(range(0, size, LANES), multiply)
+        b.branch(done)
+    b.position_at_end(done)
+
+
+@step
+def count_tile(v: Emitter, counters: ir.Value, *arguments: ir.Value) -> None:
+    """Add to each feature's eight counters: a sum over time."""
+    b = v.builder
+
+    def tally(feature: ir.Value, above: Iterable[ir.Value]) -> None:
+        counter = v.at(counters, b.mul(feature, I64(LANES)))
+        count = v.load(counter)
+        for mask in above:
+            count = b.sub(count, b.sext(mask, COUNTS))
+        v.store(count, counter)
+
+    _sweep(v, arguments, tally)
+
+
+@step
+def weigh_tile(
+    v: Emitter, out: ir.Value, weights: ir.Value, *arguments: ir.Value
+) -> None:
+    """Store the weight of the features above threshold: a sum for each time point."""
+    b = v.builder
+    zero = ir.VectorType(weights.type.pointee, LANES)(None)
+    totals = [v.variable(zero) for _ in range(ROW // LANES)]
+
+    def tally(feature: ir.Value, above: Iterable[ir.Value]) -> None:
+        weight = v.splat(b.load(v.at(weights, feature)))
+        for total, mask in zip(totals, above, strict=False):
+            b.store(b.fadd(b.load(total), b.select(mask, weight, zero)), total)
+
+    _sweep(v, arguments, tally)
+    for i, total in enumerate(totals):
+        v.store(b.load(total), out, i * LANES)
+
+
+@step
+def flush(v: Emitter, *arguments: ir.Value) -> None:
+    """Write ``n`` counters, a multiple of LANES, as shares, and reset them."""
+    counters, n, group, out, row_at, column, divisors = arguments
+    b = v.builder
+
+    def write(counts: ir.Value, lane: int, i: ir.Value) -> None:
+        divisor = v.splat(b.load(v.at(divisors, lane)))
+        share = b.fdiv(b.sitofp(counts, divisor.type), divisor)
+        v.store(share, out, b.load(v.at(row_at, lane)), column, i)
+
+    with v.loop(0, n, LANES) as (i, _):
+        square = v.at(counters, b.mul(i, I64(LANES)))
+        lanes = v.transpose([v.load(square, k * LANES) for k in range(LANES)])
+        for k in range(LANES):
+            v.store(COUNTS(None), square, k * LANES)
+        with b.if_else(b.icmp_signed("==", group, I64(1))) as (one_case, many_cases):
+            with one_case:
+                total = lanes[0]
+                for counts in lanes[1:]:
+                    total = b.add(total, counts)
+                write(total, 0, i)
+            with many_cases:
+                for lane, counts in enumerate(lanes):
+                    write(counts, lane, i)

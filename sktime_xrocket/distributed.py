@@ -1,0 +1,215 @@
+"""The estimators on Dask arrays (cases, channels, time), chunked in any way.
+
+Each task runs the local engine on a chunk of cases, so features equal the local ones.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from itertools import groupby, pairwise
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from sktime_xrocket import engine
+from sktime_xrocket.core.moments import Moments, measure
+from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.estimators.features import FeatureMethods
+from sktime_xrocket.estimators.inputs import numbers
+from sktime_xrocket.estimators.models import ModelMethods
+from sktime_xrocket.extras import require
+from sktime_xrocket.head.ridge import Sums
+from sktime_xrocket.head.training import Source, source_of
+
+require("dask")
+
+import dask
+import dask.array as da
+
+#: Feature values in one chunk of ``transform``'s result: 512 MB.
+CHUNK_FEATURES = 2**27
+#: Training cases in one task, where there are enough for this many tasks. Each task
+#: returns a features x features matrix, so small ones would mostly move data.
+TASK_CASES, FEWEST_TASKS = 50_000, 8
+
+
+def fit(model: Any, X: da.Array, y: Any = None) -> Any:
+    """Fit an XRocket, XRocketClassifier or XRocketRegressor in place, and return it.
+
+    Parameters
+    ----------
+    X : Dask array (cases, channels, time)
+    y : array or Dask array, for a classifier or regressor
+        It is brought into this process's memory.
+    """
+    if not isinstance(model, FeatureMethods | ModelMethods):
+        raise TypeError(
+            "model must be an XRocket, XRocketClassifier or XRocketRegressor, got "
+            f"{type(model).__name__}."
+        )
+    panel = _DaskPanel(_by_cases(X))
+    (y,) = dask.compute(y, traverse=False)
+    estimator: Any = model
+    return estimator.fit(panel, y if isinstance(model, ModelMethods) else None)
+
+
+def transform(model: Any, X: da.Array) -> da.Array:
+    """Return the lazy features (cases, features) of a transformer, or of a model's."""
+    model._require_fit()
+    transformer = model.transformer_ if isinstance(model, ModelMethods) else model
+    return _features(transformer.plan, _by_cases(X), engine.Compute.of(transformer))
+
+
+def predict(model: Any, X: da.Array) -> da.Array:
+    """Return the lazy predictions of a fitted classifier or regressor."""
+    if not isinstance(model, ModelMethods):
+        raise TypeError("predict needs an XRocketClassifier or XRocketRegressor.")
+    model._require_fit()
+    plan, X = model.transformer_.plan, _by_cases(X)
+    _check_channels(plan, X)
+    # One made-up case shows the result's shape and type.
+    example = model._predict(plan.center[None, :, None])
+    return _map_cases(_predict, model, X, example)
+
+
+def _predict(model: Any, panel: Panel) -> np.ndarray:
+    return np.asarray(model._predict(panel))
+
+
+def _features(plan: Plan, X: da.Array, compute: engine.Compute) -> da.Array:
+    _check_channels(plan, X)
+    most = max(1, CHUNK_FEATURES // len(plan))
+    sizes = [
+        min(most, size - start)
+        for size in X.chunks[0]
+        for start in range(0, size, most)
+    ]
+    function = partial(engine.transform, compute=compute)
+    example = np.empty((0, len(plan)), np.float32)
+    return _map_cases(function, plan, X.rechunk({0: tuple(sizes)}), example)
+
+
+def _check_channels(plan: Plan, X: da.Array) -> None:
+    Panel(X).matched(plan.channels, plan.named, plan.used)
+
+
+def _by_cases(X: da.Array) -> da.Array:
+    """Return X with whole cases in each chunk."""
+    if not isinstance(X, da.Array) or X.ndim != 3:
+        raise TypeError("X must be a Dask array of shape (cases, channels, time).")
+    if np.isnan(X.shape).any():
+        raise ValueError("X has chunks of unknown size; call X.compute_chunk_sizes().")
+    numbers(np.empty(0, X.dtype))
+    Panel(X)
+    whole = X.numblocks[1:] == (1, 1)
+    return X.rechunk((tuple(filter(None, X.chunks[0])) if whole else "auto", -1, -1))
+
+
+def _panel(chunk: np.ndarray, start: int) -> Panel:
+    """Wrap a chunk, so that errors give a case's position in all of X."""
+    return Panel(numbers(chunk), ids=range(start, start + len(chunk)))
+
+
+def _once(value: Any) -> Any:
+    """Make a value one task of the graph, which each worker fetches once."""
+    return dask.delayed(value, traverse=False)
+
+
+def _map_cases(
+    function: Callable[[Any, Panel], np.ndarray],
+    shared: Any,
+    X: da.Array,
+    example: np.ndarray,
+) -> da.Array:
+    def run(chunk: np.ndarray, shared: Any, block_info: Any = None) -> np.ndarray:
+        return function(shared, _panel(chunk, block_info[0]["array-location"][0][0]))
+
+    chunks = (X.chunks[0], *((size,) for size in example.shape[1:]))
+    dropped = [1, 2][example.ndim - 1 :]
+    return da.map_blocks(
+        run,
+        X,
+        _once(shared),
+        chunks=chunks,
+        drop_axis=dropped,
+        meta=example[:0],
+        dtype=example.dtype,
+    )
+
+
+def _chunks(X: da.Array) -> list[tuple[Any, int]]:
+    """Return each delayed chunk with the position of its first case."""
+    starts = np.cumsum([0, *X.chunks[0][:-1]]).tolist()
+    return list(zip(X.to_delayed().ravel(), starts, strict=True))
+
+
+class _DaskPanel(Panel):
+    def gather(self, cases: np.ndarray) -> tuple[Panel, np.ndarray]:
+        """Fetch some cases in one pass over the chunks that hold them."""
+        return Panel(numbers(self.cases[cases].compute())), np.arange(len(cases))
+
+
+@engine.scan.register
+def _scan(panel: _DaskPanel) -> list[Moments]:
+    """Measure the very spans that a local fit would, so that it rounds alike."""
+    starts = np.cumsum([0, *panel.cases.chunks[0]])
+    tasks = [
+        list(spans)
+        for _, spans in groupby(
+            panel.spans(), lambda s: starts.searchsorted(s.start, "right")
+        )
+    ]
+    X = panel.cases.rechunk(
+        {0: tuple(spans[-1].stop - spans[0].start for spans in tasks)}
+    )
+    parts = [
+        dask.delayed(_measure)(chunk, start, np.array([span.stop for span in spans]))
+        for (chunk, start), spans in zip(_chunks(X), tasks, strict=True)
+    ]
+    return [moments for part in dask.compute(*parts) for moments in part]
+
+
+def _measure(chunk: np.ndarray, start: int, stops: np.ndarray) -> list[Moments]:
+    panel, edges = _panel(chunk, start), [0, *(stops - start).tolist()]
+    return [measure(panel, slice(*span)) for span in pairwise(edges)]
+
+
+@dataclass(frozen=True)
+class _DaskSource(Source):
+    def features(self, plan: Plan, cases: np.ndarray | None = None) -> np.ndarray:
+        X = self.panel.cases if cases is None else self.panel.cases[cases]
+        engine.check_table(len(X), len(plan))
+        return np.array(_features(plan, X, self.compute).compute(), order="C")
+
+    def sums(
+        self, plan: Plan, shift: np.ndarray, targets: np.ndarray, weights: np.ndarray
+    ) -> Sums:
+        X = self.panel.cases
+        size = min(TASK_CASES, -(-len(X) // FEWEST_TASKS))
+        if max(X.chunks[0]) < size // 2:
+            X = X.rechunk({0: ("auto" if size * X[0].nbytes > 2**28 else size)})
+        shared = _once((plan, shift, self.compute))
+        parts = [
+            dask.delayed(_sums)(shared, chunk, start, targets[rows], weights[rows])
+            for (chunk, start), n_cases in zip(_chunks(X), X.chunks[0], strict=True)
+            for rows in [slice(start, start + n_cases)]
+        ]
+        while len(parts) > 1:
+            pairs = zip(parts[::2], parts[1::2], strict=False)
+            parts = [dask.delayed(add)(*pair) for pair in pairs] + parts[
+                len(parts) // 2 * 2 :
+            ]
+        total: Sums = parts[0].compute()
+        return total
+
+
+def _sums(
+    shared: Any, chunk: np.ndarray, start: int, targets: np.ndarray, weights: np.ndarray
+) -> Sums:
+    plan, shift, compute = shared
+    return Source(_panel(chunk, start), compute).sums(plan, shift, targets, weights)
+
+
+source_of.register(_DaskPanel, _DaskSource)

@@ -1,0 +1,219 @@
+"""Exact attributions over channels and time, for a linear head.
+
+A feature is a mean over time, so the score is a sum over blocks and time points of the
+weights of the features that fire there. Each such term, less its mean in the contrast
+cases, is shared among the points that its window read. Points get more the further they
+lie from the contrast cases' mean signal. Every step keeps the sum.
+"""
+
+from collections.abc import Iterator
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from sktime_xrocket.backends.numba_backend import Layout
+from sktime_xrocket.core.kernels import CENTER
+from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.core.schedule import Stage, stage_views
+from sktime_xrocket.core.views import blank, reach
+from sktime_xrocket.explain.background import Background, Question, stratified
+
+#: The contrast cases that give the baseline its shape over time, and its most points.
+PROFILE_CASES = 128
+PROFILE_VALUES = 2**21
+#: Values of one array that are worked on at a time.
+BATCH_VALUES = 2**16
+#: The finished map is smoothed over this many points on each side.
+SMOOTHING = 4
+
+
+class _Run(NamedTuple):
+    """Blocks of one view and dilation on a batch: their signal and their terms."""
+
+    stage: Stage
+    dilation: int
+    blocks: range
+    view: np.ndarray
+    terms: np.ndarray
+
+
+class Attributor:
+    """Answers one question about any cases."""
+
+    def __init__(self, background: Background, question: Question) -> None:
+        assert background.weights is not None
+        self.plan = plan = background.plan
+        self.weights = question.ask(background.weights.T)
+        self.sorted_weights = self._sorted(self.weights).astype(np.float32)
+        cases = background.contrast(question)
+        self.mean = np.mean(background.features[cases], axis=0, dtype=np.float64)
+
+        longest = background.panel.longest
+        size = int(np.clip(2**18 // longest, 4, PROFILE_CASES))
+        some = background.panel.take(stratified(background.labels, cases, size))
+        most = max(64, PROFILE_VALUES // (len(plan.block_table) + len(plan.channels)))
+        self.length = min(int(np.median(some.lengths)), most)
+        self.term_profile = np.zeros((len(plan.block_table), self.length), np.float32)
+        self.view_profile: dict[Stage, np.ndarray] = {}
+        for batch in batches(plan, some):
+            self._add_to_profiles(*some.padded(batch), 1 / len(some))
+
+    def _sorted(self, rows: np.ndarray) -> np.ndarray:
+        columns = self.plan.schedule.columns
+        return rows if columns is None else rows[..., np.argsort(columns)]
+
+    def _runs(
+        self, z: np.ndarray, inside: np.ndarray | None, lengths: np.ndarray
+    ) -> Iterator[_Run]:
+        plan = self.plan
+        layout = Layout(plan, lengths, z.shape[2])
+        step = max(1, BATCH_VALUES // (len(z) * z.shape[2]))
+        for stage, view in stage_views(np, plan.schedule, z, inside):
+            layout.load(view)
+            for dilation, group in groupby(
+                stage.blocks, plan.schedule.block_dilation.item
+            ):
+                same = list(group)
+                for first in same[::step]:
+                    blocks = range(first, min(first + step, same[-1] + 1))
+                    terms = layout.weigh(blocks, self.sorted_weights)
+                    yield _Run(stage, dilation, blocks, view, terms)
+
+    def _add_to_profiles(
+        self, values: np.ndarray, lengths: np.ndarray, share: float
+    ) -> None:
+        own = np.full(len(lengths), self.length)
+        z, inside = self.plan.standardized(np, values, lengths)
+        for run in self._runs(z, inside, lengths):
+            terms = _warp(run.terms, lengths, own, CENTER * run.dilation)
+            self.term_profile[run.blocks.start : run.blocks.stop] += (
+                terms.sum(0) * share
+            )
+            if run.blocks.start == run.stage.blocks.start:
+                view = _warp(run.view, lengths, own, 0).sum(axis=0) * share
+                self.view_profile[run.stage] = (
+                    self.view_profile.get(run.stage, 0) + view
+                )
+
+    def attribute(
+        self, values: np.ndarray, lengths: np.ndarray, features: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return the map of padded cases, and the score from windows on the padding."""
+        plan = self.plan
+        own = np.full(len(lengths), self.length)
+        contributions = self._sorted((features - self.mean) * self.weights)
+        by_block = np.add.reduceat(contributions, plan.block_table[:, 2], axis=1)
+        z, inside = plan.standardized(np, values, lengths)
+        times, ends = np.arange(z.shape[2]), lengths[:, None, None]
+        result, on_edges = np.zeros(z.shape), np.zeros(len(z))
+        for stage, runs in groupby(
+            self._runs(z, inside, lengths), lambda run: run.stage
+        ):
+            credit, distance = np.zeros(z.shape), None
+            for run in runs:
+                if distance is None:
+                    usual = _warp(self.view_profile[stage][None], own, lengths, 0)
+                    distance = blank(np, _distance(run.view - usual, plan), inside)
+                blocks = slice(run.blocks.start, run.blocks.stop)
+                half = CENTER * run.dilation
+                usual = _warp(self.term_profile[None, blocks], own, lengths, half)
+                terms = blank(np, np.subtract(run.terms, usual, dtype=float), inside)
+                # The profile gives the baseline's shape; its level is that of all contrast cases.
+                terms += (
+                    by_block[:, blocks, None] - terms.sum(axis=2, keepdims=True) / ends
+                )
+                terms = blank(np, terms / ends, inside)
+                before, after = reach(stage.view, run.dilation)
+                padded = (times < half + before) | (times >= ends - half - after)
+                on_edges += (terms.sum(axis=1) * padded[:, 0]).sum(axis=1)
+                members = plan.members[plan.schedule.block_combination[blocks]]
+                _share_among_taps(terms, members, run.dilation, distance, credit)
+            result += _blur(
+                credit * distance, *reach(stage.view, stage.dilation), inside
+            )
+        return _blur(result, SMOOTHING, SMOOTHING, inside), on_edges
+
+
+def batches(plan: Plan, panel: Panel) -> Iterator[slice | np.ndarray]:
+    """Group cases so that a batch's arrays stay in the cache."""
+    points = max(1, BATCH_VALUES // len(plan.channels))
+    return panel.batches(points, max(8, 2**20 // len(plan)), 8)
+
+
+def _distance(differences: np.ndarray, plan: Plan) -> np.ndarray:
+    """Return squared differences, with a floor so that every window has some."""
+    squares = np.square(differences, dtype=np.float64)
+    squares[:, ~plan.used] = 0
+    return squares + 1e-12
+
+
+def _share_among_taps(
+    terms: np.ndarray,
+    members: np.ndarray,
+    dilation: int,
+    distance: np.ndarray,
+    credit: np.ndarray,
+) -> None:
+    """Add to ``credit`` what, times ``distance``, is each point's share of the terms."""
+    totals = distance[:, members[:, 0]]
+    for column in members.T[1:]:
+        totals[:, column >= 0] += distance[:, column[column >= 0]]
+    totals = _over_taps(totals, dilation)
+    shares = _over_taps(terms / np.maximum(totals, 1e-300), dilation)
+    for block, row in enumerate(members.tolist()):
+        for channel in row:
+            if channel >= 0:
+                credit[:, channel] += shares[:, block]
+
+
+def _over_taps(values: np.ndarray, dilation: int) -> np.ndarray:
+    """Sum over the nine taps, as three sums of three."""
+    length = values.shape[-1]
+    step = min(dilation, length)
+    wide = np.zeros((*values.shape[:-1], length + 2 * step))
+    for start in (0, step, 2 * step):
+        wide[..., start : start + length] += values
+    result = wide[..., step:-step].copy()
+    overlap = length - 2 * step
+    if overlap > 0:
+        result[..., :overlap] += wide[..., 4 * step :]
+        result[..., -overlap:] += wide[..., :overlap]
+    return result
+
+
+def _blur(
+    values: np.ndarray, before: int, after: int, inside: np.ndarray | None
+) -> np.ndarray:
+    """Share each point's value equally among the real points in a window around it."""
+    if before == after == 0:
+        return values
+    length = values.shape[2]
+    times = np.arange(length)
+    ends = length if inside is None else inside.sum(axis=2, keepdims=True)
+    counts = np.minimum(times + after, ends - 1) - np.maximum(times - before, 0) + 1
+    sums = np.zeros((*values.shape[:2], length + 1))
+    np.cumsum(values / np.maximum(counts, 1), axis=2, out=sums[..., 1:])
+    high, low = np.minimum(times + before + 1, length), np.maximum(times - after, 0)
+    return blank(np, sums.take(high, axis=2) - sums.take(low, axis=2), inside)
+
+
+def _warp(rows: np.ndarray, old: np.ndarray, new: np.ndarray, edge: int) -> np.ndarray:
+    """Stretch (cases or 1, rows, time) from each case's old length to its new one.
+
+    The ``edge`` points at each end, which the padding shapes, keep their places.
+    """
+    if (old == new).all() and rows.shape[2] == new.max():
+        return rows
+    old, new = old[:, None], new[:, None]
+    kept = np.minimum(edge, (np.minimum(old, new) - 1) // 2)
+    times = np.arange(new.max())
+    middle = np.clip((times - kept + 0.5) / (new - 2 * kept), 0, 1)
+    places = np.minimum(
+        times + np.floor((old - new) * middle + 0.5).astype(int), old - 1
+    )
+    places = np.maximum(places, 0)
+    if len(rows) == 1:
+        return rows[0].take(places, axis=1).swapaxes(0, 1)
+    return np.take_along_axis(rows, places[:, None], axis=2)

@@ -1,0 +1,129 @@
+"""The data that a model is explained against."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.sample import spread
+from sktime_xrocket.explain.parts import Parts
+from sktime_xrocket.targets import checked_targets, class_codes
+
+#: A larger background is sampled evenly within each class.
+MAX_CASES = 2000
+MAX_VALUES = 2**26
+
+
+class Question(NamedTuple):
+    """Why this score column, and perhaps: why rather than that one."""
+
+    target: int
+    versus: int | None
+
+    def ask(self, columns: np.ndarray) -> np.ndarray:
+        """Return the target's column of (rows, scores), less the other's."""
+        own = columns[:, self.target]
+        return own if self.versus is None else own - columns[:, self.versus]
+
+
+class Background:
+    """A bounded sample of cases with their features, scores and labels.
+
+    Attributes
+    ----------
+    labels : ndarray (cases,)
+        Each case's score column: its class, or 0 in regression.
+    outcome : ndarray (cases, targets), or None in classification
+    weights, intercepts : ndarray (scores, features) and (scores,), or None
+        The head as a linear function of the features, if it is one.
+    """
+
+    def __init__(self, parts: Parts, X: Any, y: Any) -> None:
+        self.parts, self.plan, self.classes = parts, parts.plan, parts.classes
+        panel = parts.panel(X)
+        if y is not None:
+            y = np.asarray(checked_targets(y, panel, self.classes is None))
+        codes = np.zeros(len(panel), np.int64)
+        if y is not None and self.classes is not None:
+            codes = class_codes(y, self.classes)
+        room = min(MAX_CASES, MAX_VALUES // len(self.plan))
+        kept = stratified(codes, np.arange(len(panel)), room)
+        self.panel = panel if len(kept) == len(panel) else panel.take(kept)
+        self.features = parts.features(self.panel)
+        self.weights, self.intercepts = parts.linear_form(self.features) or (None, None)
+        self.scores = self.score(self.features)
+        self.labels, self.outcome = codes[kept], None
+        if self.classes is None:
+            self.outcome = self.scores if y is None else y[kept].reshape(len(kept), -1)
+        elif y is None:
+            self.labels = self.scores.argmax(axis=1)
+
+    def score(self, features: np.ndarray) -> np.ndarray:
+        """Return (cases, scores); in float64 throughout if the head is linear."""
+        if self.weights is None:
+            return self.parts.scores(features)
+        some = np.array_split(features, 1 + len(features) // 64)
+        return (
+            np.concatenate([rows @ self.weights.T for rows in some]) + self.intercepts
+        )
+
+    def base_value(self, question: Question) -> float:
+        """Return the mean score of the contrast cases."""
+        return float(question.ask(self.scores[self.contrast(question)]).mean())
+
+    def examples(self, most: int = 8) -> Panel:
+        """Return a case of median score in each class, or a low, middle and high one."""
+        own = self.scores[np.arange(len(self.labels)), self.labels]
+        order = np.argsort(own, kind="stable")
+        if self.classes is None:
+            return self.panel.take(
+                order[(len(order) * np.array([0.1, 0.5, 0.9])).astype(int)]
+            )
+        by_class = [
+            order[self.labels[order] == label] for label in np.unique(self.labels)
+        ]
+        return self.panel.take(np.array([c[len(c) // 2] for c in by_class[:most]]))
+
+    @property
+    def columns(self) -> list[Any]:
+        """The name of each score: the classes, or the targets' positions."""
+        if self.classes is None:
+            return list(range(self.scores.shape[1]))
+        return self.classes.tolist()
+
+    def column(self, label: Any) -> int:
+        """Return the score column of a class or regression target."""
+        if label not in self.columns:
+            kind = "target" if self.classes is None else "class"
+            raise ValueError(f"Unknown {kind} {label!r}; choose from {self.columns}.")
+        return self.columns.index(label)
+
+    def questions(self, scores: np.ndarray, target: Any, versus: Any) -> list[Question]:
+        """Return what to explain for each case; by default its predicted class."""
+        other = None if versus is None else self.column(versus)
+        if other is not None and (self.classes is None or target == versus):
+            raise ValueError("versus must be a class other than the target.")
+        if target is not None or self.classes is None:
+            column = 0 if target is None else self.column(target)
+            return [Question(column, other)] * len(scores)
+        # Where ``versus`` itself is predicted, the target is the runner-up.
+        scores = np.where(np.arange(scores.shape[1]) == other, -np.inf, scores)
+        return [Question(best, other) for best in scores.argmax(axis=1).tolist()]
+
+    def contrast(self, question: Question) -> np.ndarray:
+        """Return the cases that the target is compared with: the other classes'."""
+        if question.versus is not None:
+            chosen = self.labels == question.versus
+        else:
+            chosen = self.labels != question.target
+        if self.classes is None or not chosen.any():
+            return np.arange(len(self.labels))
+        return np.flatnonzero(chosen)
+
+
+def stratified(labels: np.ndarray, cases: np.ndarray, size: int) -> np.ndarray:
+    """Return about ``size`` of the cases, evenly from each label."""
+    if len(cases) <= size:
+        return cases
+    by_label = cases[np.argsort(labels[cases], kind="stable")]
+    return np.sort(by_label[spread(len(cases), size)])

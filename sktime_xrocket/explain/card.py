@@ -1,0 +1,174 @@
+"""The feature card: one feature on a real signal, and across the background."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import PercentFormatter
+
+from sktime_xrocket.core.activations import activations
+from sktime_xrocket.core.kernels import CENTER, N_TAPS
+from sktime_xrocket.core.views import take_view
+from sktime_xrocket.explain.background import Background
+from sktime_xrocket.explain.plots import (
+    BLUE,
+    GREY,
+    INK,
+    RED,
+    axes_of_size,
+    text,
+    time_axis,
+)
+from sktime_xrocket.explain.table import feature_table
+from sktime_xrocket.explain.words import (
+    channel_words,
+    shape_words,
+    signal_words,
+    span_words,
+)
+
+CARD_SIZE = (9.0, 4.6)
+MOST_CLASSES = 16
+
+
+def plot_card(
+    background: Background, position: int, sampling_rate: float | None, ax: Axes | None
+) -> Axes:
+    """Split the place of ``ax`` into three panels, of which it becomes the first."""
+    ax = axes_of_size(ax, CARD_SIZE)
+    place = ax.get_subplotspec()
+    if place is None:
+        raise ValueError("ax must be a subplot, as from matplotlib.pyplot.subplots.")
+    grid = place.subgridspec(2, 2, width_ratios=[2, 1])
+    ax.set_subplotspec(grid[0, 0])
+    below, beside = ax.figure.add_subplot(grid[1, 0]), ax.figure.add_subplot(grid[:, 1])
+
+    plan = background.plan.take(np.array([position]))
+    [row] = feature_table(plan).itertuples()
+    shares = background.features[:, position]
+    # A case in which the feature is high, but not an outlier.
+    case = np.argsort(shares, kind="stable")[[int(0.9 * len(shares))]]
+    values, lengths = background.panel.padded(case)
+    activation = activations(plan, values, lengths)[0, 0]
+    view = take_view(
+        np, *plan.standardized(np, values, lengths), row.view, row.dilation
+    )
+    title = f"In case {text(background.panel.case_id(int(case[0])))}"
+    _draw_taps(
+        ax,
+        row,
+        view[0, list(plan.combinations[plan.combination[0]])],
+        activation,
+        sampling_rate,
+    )
+    _draw_activation(below, row, activation, sampling_rate, title)
+    _draw_distribution(beside, background, shares)
+    for panel in (ax, below, beside):
+        panel.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def _draw_taps(
+    ax: Axes,
+    row: Any,
+    signals: np.ndarray,
+    activation: np.ndarray,
+    sampling_rate: float | None,
+) -> None:
+    """Show the stretch of signal around the best match, with the taps on it."""
+    length, half = len(activation), CENTER * row.dilation
+    margin = half if 2 * half < length else 0
+    best = margin + int(activation[margin : length - margin].argmax())
+    taps = best + (np.arange(N_TAPS) - CENTER) * row.dilation
+    real, heavy = (taps >= 0) & (taps < length), np.array(row.pattern) > 0
+    shown = slice(max(0, best - 2 * half - 4), best + 2 * half + 5)
+    times = time_axis(ax, length, sampling_rate)
+    handles = []
+    for i, (label, signal) in enumerate(zip(row.channels, signals, strict=True)):
+        style = {
+            "color": INK,
+            "linewidth": 1,
+            "linestyle": ["-", "--", ":", "-."][i % 4],
+        }
+        [line] = ax.plot(times[shown], signal[shown], **style)
+        if len(signals) > 1:
+            handles.append((line, text(channel_words(label), 20)))
+        marks = [
+            ax.scatter(
+                times[taps[which]], signal[taps[which]], size, color, marker, zorder=3
+            )
+            for which, size, color, marker in [
+                (real & heavy, 60, RED, "^"),
+                (real & ~heavy, 30, BLUE, "v"),
+            ]
+        ]
+    handles += zip(marks, ["weight +2", "weight -1"], strict=True)
+    ax.margins(y=0.1)
+    low, high = ax.get_ylim()
+    ax.set_ylim(low, high + 0.25 * (high - low))
+    ax.legend(
+        *zip(*handles, strict=True),
+        ncols=4,
+        frameon=False,
+        fontsize="small",
+        loc="upper left",
+    )
+    ax.set_ylabel(f"{row.view} view")
+    shape = shape_words(row.pattern).capitalize()
+    span = span_words(row.span, sampling_rate)
+    heading = f"{shape} over {span} in {text(signal_words(row), 44)}"
+    ax.set_title(f"{text(row.Index, 64)}\n{heading}", loc="left", fontsize="medium")
+
+
+def _draw_activation(
+    ax: Axes, row: Any, activation: np.ndarray, sampling_rate: float | None, title: str
+) -> None:
+    times = time_axis(ax, len(activation), sampling_rate)
+    above = activation > row.threshold
+    ax.plot(times, activation, color=INK, linewidth=1)
+    ax.axhline(row.threshold, color=RED, linewidth=1, linestyle="--")
+    ax.fill_between(
+        times,
+        row.threshold,
+        activation,
+        above,
+        interpolate=True,
+        color=RED,
+        alpha=0.3,
+        linewidth=0,
+    )
+    ax.set_ylabel("activation")
+    title += f", above {row.threshold:.3g} for {above.mean():.0%} of the time"
+    ax.set_title(title, loc="left", fontsize="medium")
+
+
+def _draw_distribution(ax: Axes, background: Background, shares: np.ndarray) -> None:
+    ax.set_xlabel("time above threshold")
+    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    dots: dict[str, Any] = {"s": 9, "color": BLUE, "alpha": 0.55, "linewidths": 0}
+    if background.outcome is not None:
+        ax.scatter(shares, background.outcome[:, 0], **dots)
+        ax.set_ylabel("target")
+        ax.set_title("All cases", loc="left", fontsize="medium")
+        return
+    present = np.unique(background.labels)
+    ordered = sorted(present, key=lambda c: -shares[background.labels == c].mean())
+    title = "Each class"
+    if len(ordered) > MOST_CLASSES:
+        ordered = ordered[: MOST_CLASSES // 2] + ordered[-MOST_CLASSES // 2 :]
+        title = f"Highest and lowest of {len(present)}"
+    groups = [shares[background.labels == c] for c in ordered]
+    rng = np.random.default_rng(0)
+    for place, group in enumerate(groups):
+        ax.scatter(group, place + rng.uniform(-0.18, 0.18, len(group)), **dots)
+        low, middle, high = np.quantile(group, [0.25, 0.5, 0.75])
+        ax.barh(place, high - low, 0.5, low, fill=False, edgecolor=GREY).patches[
+            0
+        ].sticky_edges.x.clear()
+        ax.vlines(middle, place - 0.25, place + 0.25, color=INK)
+    ax.set_yticks(
+        range(len(groups)), [text(background.columns[c], 20) for c in ordered]
+    )
+    ax.set_ylim(len(groups) - 0.5, -0.5)
+    ax.tick_params(axis="y", length=0)
+    ax.set_title(title, loc="left", fontsize="medium")

@@ -1,0 +1,262 @@
+"""One call for each question that a domain expert asks."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from numbers import Real
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from sktime_xrocket import engine
+from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.settings import MAX_FEATURES, check_count
+from sktime_xrocket.explain import occlusion
+from sktime_xrocket.explain.attribution import Attributor, batches
+from sktime_xrocket.explain.background import Background, Question
+from sktime_xrocket.explain.explanation import Explanation
+from sktime_xrocket.explain.importance import group_of_channels, importance_table
+from sktime_xrocket.explain.parts import take_apart
+from sktime_xrocket.explain.top import top_table
+from sktime_xrocket.extras import require
+from sktime_xrocket.progress import progress
+
+#: Feature values held at a time while explaining.
+HELD_VALUES = 2**23
+
+
+class Explainer:
+    """Explains a fitted model: which channel, which time scale, which pattern and when.
+
+    Parameters
+    ----------
+    model : fitted XRocketClassifier, XRocketRegressor, or pipeline with an XRocket
+    X, y : the background, usually the training set
+        Without ``y``, the model's own predictions stand in.
+    sampling_rate : float, optional
+        Time points a second. With it, spans and time axes are in seconds.
+    channel_groups : dict of name to channels, optional
+        For ``importance(by="group")``.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        X: Any,
+        y: Any = None,
+        sampling_rate: float | None = None,
+        channel_groups: Mapping[Hashable, Any] | None = None,
+    ) -> None:
+        if sampling_rate is not None and not (
+            isinstance(sampling_rate, Real) and 0 < float(sampling_rate) < np.inf
+        ):
+            raise ValueError(f"sampling_rate must be above 0, got {sampling_rate!r}.")
+        self.sampling_rate = sampling_rate
+        self._parts = take_apart(model)
+        self._groups = group_of_channels(self._parts.plan, channel_groups)
+        self._background = Background(self._parts, X, y)
+        self._attributors: dict[Question, Attributor] = {}
+
+    @property
+    def exact(self) -> bool:
+        """Whether the head is linear, so that attributions add up to the score."""
+        return self._background.weights is not None
+
+    def importance(
+        self, by: str | Sequence[str] = "channel", target: Any = None
+    ) -> pd.DataFrame:
+        """Return how much each group of features moves the score on the background.
+
+        Parameters
+        ----------
+        by : str or list of str
+            "channel", "channels" (the combination), "group", "dilation", "kernel", "view".
+        target : class or regression target's position, optional
+            By default all classes, or the first target.
+
+        Returns
+        -------
+        DataFrame indexed by the groups, most important first
+            ``importance`` sums to 1, ``low`` and ``high`` bound its 95% bootstrap
+            interval, and ``importance[<class>]`` is its value within each class.
+        """
+        return importance_table(
+            self._background, by, target, self._groups, self.sampling_rate
+        )
+
+    def top_features(self, n: int = 10) -> pd.DataFrame:
+        """Return the features that do most for each class, without near-duplicates.
+
+        Returns
+        -------
+        DataFrame indexed by feature name
+            The row of ``feature_map_``, then the ``class`` that the feature speaks for,
+            whether it is higher or lower there (``direction``), its ``separation`` (the
+            area under the ROC curve, or in regression the correlation) and a ``sentence``.
+        """
+        check_count("n", n, MAX_FEATURES)
+        return top_table(self._background, n, self.sampling_rate)
+
+    def explain(self, X: Any, target: Any = None, versus: Any = None) -> Explanation:
+        """Return where in each case the evidence for the target lies.
+
+        Parameters
+        ----------
+        X : panel, as for the model
+        target : class or regression target's position, optional
+            By default each case's predicted class, or the first target.
+        versus : class, optional
+            Explain the target's lead over this class.
+        """
+        return self._explain(self._parts.panel(X), target, versus)[0]
+
+    def _explain(
+        self, panel: Panel, target: Any, versus: Any
+    ) -> tuple[Explanation, list[Question]]:
+        background, plan = self._background, self._parts.plan
+        engine.check_memory(
+            16 * panel.n_points * panel.n_channels, "The maps", "Explain fewer cases."
+        )
+        maps: list[Any] = [None] * len(panel)
+        scores, base_values, edges = np.full((3, len(panel)), np.nan)
+        questions: list[Question] = []
+        step = HELD_VALUES // len(plan)
+        with progress("XRocket explain", len(panel), "cases") as advance:
+            for start in range(0, len(panel), step):
+                part = panel.take(slice(start, start + step))
+                features = self._parts.features(part)
+                all_scores = background.score(features)
+                asking = defaultdict(list)
+                for row, question in enumerate(
+                    background.questions(all_scores, target, versus)
+                ):
+                    asking[question].append(row)
+                    questions.append(question)
+                for question, rows in asking.items():
+                    cases = start + np.array(rows)
+                    scores[cases] = question.ask(all_scores[rows])
+                    base_values[cases] = background.base_value(question)
+                    answers = self._answer(
+                        question, panel.take(cases), features[rows], scores[cases]
+                    )
+                    for row, values, edge in answers:
+                        maps[cases[row]], edges[cases[row]] = values, edge
+                        advance(1)
+        steps = tuple(type(step).__name__ for step in self._parts.before)
+        explanation = Explanation(
+            values=np.stack(maps) if panel.equal_lengths else maps,
+            base_values=base_values,
+            scores=scores,
+            exact=self.exact,
+            edge_scores=edges,
+            targets=[background.columns[question.target] for question in questions],
+            versus=versus,
+            data=[c.copy() for c in panel.cases]
+            if panel.ragged
+            else np.array(panel.cases),
+            ids=range(len(panel)) if panel.ids is None else panel.ids,
+            channels=plan.channels,
+            sampling_rate=self.sampling_rate,
+            regression=background.classes is None,
+            steps_before=steps,
+            note=_note(self.exact, steps),
+        )
+        return explanation, questions
+
+    def _answer(
+        self, question: Question, panel: Panel, features: np.ndarray, scores: np.ndarray
+    ) -> Iterator[tuple[int, np.ndarray, float]]:
+        """Yield each case's position, map and edge score."""
+        if not self.exact:
+            for row, case in enumerate(panel.cases):
+                values = occlusion.occlusion_map(
+                    self._background, question, case, scores[row]
+                )
+                yield row, values, np.nan
+            return
+        if question not in self._attributors:
+            self._attributors[question] = Attributor(self._background, question)
+        for batch in batches(self._parts.plan, panel):
+            values, lengths = panel.padded(batch)
+            maps, edges = self._attributors[question].attribute(
+                values, lengths, features[batch]
+            )
+            for i, row in enumerate(panel.positions(batch)):
+                yield row, maps[i, :, : lengths[i]], edges[i]
+
+    def faithfulness(self, X: Any, target: Any = None) -> pd.DataFrame:
+        """Return deletion curves, to check the maps on your own data.
+
+        The points that a map ranks highest are replaced with those of contrast cases.
+        A faithful map loses more score than random windows do.
+
+        Returns
+        -------
+        DataFrame indexed by the fraction of points replaced
+            The mean score lost with this ``explanation``, with an ``occlusion`` map and
+            with ``random`` windows.
+        """
+        panel = self._parts.panel(X)
+        explanation, questions = self._explain(panel, target, None)
+        curves = []
+        with progress("XRocket faithfulness", len(panel), "cases") as advance:
+            for i, question in enumerate(questions):
+                case = (
+                    self._background,
+                    question,
+                    panel.cases[i],
+                    explanation.scores[i],
+                )
+                own = explanation.values[i]
+                maps = [own, occlusion.occlusion_map(*case) if self.exact else own]
+                curves.append(occlusion.deletion_curves(*case, maps, seed=i))
+                advance(1)
+        return occlusion.curves_table(np.array(curves))
+
+    def plot_importance(
+        self, by: str | Sequence[str] = "channel", ax: Any = None, target: Any = None
+    ) -> Any:
+        """Draw ``importance`` as bars with their intervals; return the axes."""
+        require("plot")
+        from sktime_xrocket.explain.plots import plot_importance
+
+        return plot_importance(self.importance(by, target), self.sampling_rate, ax)
+
+    def plot_feature(self, name: str | int, ax: Any = None) -> Any:
+        """Draw a feature's card in the place of ``ax``, which becomes its first panel.
+
+        It shows the kernel's taps on a real signal, the activation against the
+        threshold, and the feature's distribution in each class.
+        """
+        require("plot")
+        from sktime_xrocket.explain.card import plot_card
+
+        [position] = self._parts.plan.find([name])
+        return plot_card(self._background, position, self.sampling_rate, ax)
+
+    def report(self, path: str | PathLike[str]) -> Path:
+        """Write one self-contained HTML page for a reader who does not code."""
+        require("plot")
+        from sktime_xrocket.explain.report import render
+
+        examples = self._explain(self._background.examples(), None, None)[0]
+        page = render(self, self._background, examples, self._groups is not None)
+        Path(path).write_text(page, encoding="utf-8")
+        return Path(path)
+
+
+def _note(exact: bool, steps: tuple[str, ...]) -> str:
+    note = (
+        "Each map adds up exactly to the case's score, less the base value."
+        if exact
+        else "The head is not linear, so each map shows the score lost when a window is "
+        "replaced with other data. It does not add up to the score."
+    )
+    if steps:
+        note += (
+            f" The maps are of the series as XRocket saw them, after {', '.join(steps)}, "
+            "not of the original input."
+        )
+    return note

@@ -1,0 +1,167 @@
+"""How much each group of features moves the score, measured on the background."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from sktime_xrocket.core.kernels import N_TAPS
+from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.core.settings import check_choice
+from sktime_xrocket.core.views import VIEWS
+from sktime_xrocket.explain.background import Background
+from sktime_xrocket.explain.table import objects
+from sktime_xrocket.progress import progress
+
+KEYS = ("channel", "channels", "group", "dilation", "kernel", "view")
+UNGROUPED = "(no group)"
+RESAMPLES = 400
+SHUFFLES = 3
+
+
+def group_of_channels(
+    plan: Plan, channel_groups: Mapping[Hashable, Any] | None
+) -> list[Hashable] | None:
+    """Check the user's groups, and return the group of each channel."""
+    if channel_groups is None:
+        return None
+    owner: dict[Hashable, Hashable] = {}
+    for group, members in channel_groups.items():
+        single = np.isscalar(members) or (
+            isinstance(members, tuple) and members in plan.channels
+        )
+        for channel in [members] if single else members:
+            if channel not in plan.channels:
+                raise ValueError(
+                    f"Unknown channel {channel!r} in group {group!r}; choose from "
+                    f"{list(plan.channels)}."
+                )
+            if owner.setdefault(channel, group) != group:
+                raise ValueError(
+                    f"Channel {channel!r} is in the groups {owner[channel]!r} and "
+                    f"{group!r}; put it in one."
+                )
+    return [owner.get(channel, UNGROUPED) for channel in plan.channels]
+
+
+def _membership(
+    plan: Plan, keys: Sequence[str], groups: list[Hashable] | None
+) -> tuple[sparse.csc_array, pd.Index]:
+    """Return each feature's share in each group, and the groups.
+
+    A feature of several channels belongs to each in equal parts.
+    """
+    members = plan.members[plan.combination]
+    feature, place = np.nonzero(members >= 0)
+    channel = members[feature, place]
+    labels = [tuple(plan.channels[c] for c in row) for row in plan.combinations]
+    columns = []
+    for key in keys:
+        check_choice("by", key, KEYS)
+        if key == "group" and groups is None:
+            raise ValueError(
+                "by='group' needs Explainer(..., channel_groups={name: channels})."
+            )
+        codes, names = {
+            "channel": (channel, plan.channels),
+            "group": (channel, groups or ()),
+            "channels": (plan.combination[feature], labels),
+            "view": (plan.view[feature], VIEWS),
+            "dilation": (plan.dilation[feature], None),
+            "kernel": (plan.kernel[feature], None),
+        }[key]
+        present, codes = np.unique(codes, return_inverse=True)
+        merged, level = pd.factorize(
+            present if names is None else objects(names)[present]
+        )
+        columns.append(
+            (merged[codes], pd.Index(level.tolist(), name=key, tupleize_cols=False))
+        )
+    shape = [len(level) for _, level in columns]
+    flat = np.ravel_multi_index([codes for codes, _ in columns], shape)
+    present, group = np.unique(flat, return_inverse=True)
+    levels = [
+        level[codes]
+        for (_, level), codes in zip(
+            columns, np.unravel_index(present, shape), strict=True
+        )
+    ]
+    shares = 1 / np.bincount(feature)[feature]
+    index = levels[0] if len(levels) == 1 else pd.MultiIndex.from_arrays(levels)
+    return sparse.csc_array((shares, (feature, group))), index
+
+
+def _effects(
+    background: Background, membership: sparse.csc_array, columns: np.ndarray
+) -> np.ndarray:
+    """Return (cases, groups): by how much each group moves each case's score column."""
+    features = background.features
+    effects = np.zeros((len(features), membership.shape[1]))
+    if background.weights is not None:
+        mean = features.mean(axis=0, dtype=np.float64)
+        for column in np.unique(columns):
+            weighted = membership * background.weights[column][:, None]
+            rows = np.flatnonzero(columns == column)
+            for some in np.array_split(rows, 1 + len(rows) // 128):
+                # Summed before the absolute value, so that opposed features cancel.
+                effects[some] = (features[some] - mean) @ weighted
+        return np.abs(effects)
+
+    rng, cases = np.random.default_rng(0), np.arange(len(features))
+    orders = [rng.permutation(cases) for _ in range(SHUFFLES)]
+    shuffled = features.copy()
+    with progress("XRocket importance", effects.shape[1], "groups") as advance:
+        for group, own in enumerate(
+            np.split(membership.indices, membership.indptr[1:-1])
+        ):
+            for order in orders:
+                shuffled[:, own] = features[:, own][order]
+                change = background.scores - background.parts.scores(shuffled)
+                effects[:, group] += np.abs(change[cases, columns])
+            shuffled[:, own] = features[:, own]
+            advance(1)
+    return effects
+
+
+def _normalized(totals: np.ndarray) -> np.ndarray:
+    """Scale rows to sum to 1; where nothing has an effect, all groups are equal."""
+    totals = np.where(totals.any(axis=-1, keepdims=True), totals, 1.0)
+    return totals / totals.sum(axis=-1, keepdims=True)
+
+
+def importance_table(
+    background: Background,
+    by: str | Sequence[str],
+    target: Any,
+    groups: list[Hashable] | None,
+    sampling_rate: float | None,
+) -> pd.DataFrame:
+    """Return the table of ``Explainer.importance``."""
+    keys = list(by) if isinstance(by, list | tuple) and by else [by]
+    membership, index = _membership(background.plan, keys, groups)
+    columns, cases = background.labels, slice(None)
+    if target is not None and background.classes is None:
+        columns = columns + background.column(target)
+    elif target is not None:
+        cases = columns == background.column(target)
+        if not cases.any():
+            raise ValueError(f"The background has no case of class {target!r}.")
+    effects = _effects(background, membership, columns)[cases]
+    n_cases = len(effects)
+    draws = np.random.default_rng(0).multinomial(
+        n_cases, [1 / n_cases] * n_cases, RESAMPLES
+    )
+    low, high = np.quantile(_normalized(draws @ effects), [0.025, 0.975], axis=0)
+    table = {"importance": _normalized(effects.sum(axis=0)), "low": low, "high": high}
+    if background.classes is not None and target is None:
+        for column in np.unique(columns):
+            name = f"importance[{background.columns[column]}]"
+            table[name] = _normalized(effects[columns == column].sum(axis=0))
+    if "dilation" in keys:
+        table["span"] = (N_TAPS - 1) * index.get_level_values("dilation").to_numpy() + 1
+        if sampling_rate is not None:
+            table["span_seconds"] = table["span"] / sampling_rate
+    frame = pd.DataFrame(table, index=index)
+    return frame.sort_values("importance", ascending=False, kind="stable")

@@ -1,0 +1,178 @@
+"""A fitted model taken apart: the steps before XRocket, XRocket, and its head."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn import preprocessing
+from sklearn.decomposition import PCA
+from sklearn.exceptions import NotFittedError
+from sklearn.feature_selection import SelectorMixin
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import check_is_fitted
+from sktime.base import BasePanelMixin
+from sktime.datatypes import convert_to
+from sktime.transformations.adapt import TabularToSeriesAdaptor
+
+from sktime_xrocket import engine
+from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.explain.scores import class_scores, head_scores
+from sktime_xrocket.explain.table import as_table
+
+_SCALERS = (
+    preprocessing.StandardScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.MaxAbsScaler,
+    preprocessing.RobustScaler,
+)
+
+
+@dataclass(frozen=True)
+class Parts:
+    """The fitted steps of a model, in order. ``read`` turns X into the first's input."""
+
+    read: Callable[[Any], Any]
+    before: list[Any]
+    transformer: Any
+    after: list[Any]
+    head: Any
+    classes: np.ndarray | None
+
+    @property
+    def plan(self) -> Plan:
+        """The transformer's plan."""
+        return self.transformer.plan
+
+    def panel(self, X: Any) -> Panel:
+        """Return X as XRocket sees it."""
+        X = self.read(X)
+        for step in self.before:
+            X = step.transform(X)
+        return engine.conform(self.plan, self.transformer._to_panel(X))
+
+    def features(self, panel: Panel) -> np.ndarray:
+        """Return the features of a panel."""
+        return engine.transform(self.plan, panel, engine.Compute.of(self.transformer))
+
+    def scores(self, features: np.ndarray) -> np.ndarray:
+        """Return one column for each class or regression target."""
+        table: Any = features
+        if hasattr([*self.after, self.head][0], "feature_names_in_"):
+            table = as_table(self.plan, features)
+        for step in self.after:
+            table = step.transform(table)
+        return self._by_class(head_scores(self.head, table))
+
+    def panel_scores(self, panel: Panel) -> np.ndarray:
+        """Return the scores of a panel, in bounded memory."""
+        compute, n_cases = engine.Compute.of(self.transformer), 2**23 // len(self.plan)
+        batches = engine.transform_in_batches(self.plan, panel, compute, n_cases)
+        return np.concatenate([self.scores(features) for features in batches])
+
+    def _by_class(self, scores: np.ndarray) -> np.ndarray:
+        return class_scores(scores, None if self.classes is None else len(self.classes))
+
+    def linear_form(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+        """Return weights (scores, features) and intercepts, if scores are linear.
+
+        The form is checked on ``features``, since ``coef_`` alone does not prove it.
+        """
+        if not hasattr(self.head, "coef_"):
+            return None
+        weights = np.atleast_2d(np.asarray(self.head.coef_, dtype=np.float64))
+        for step in reversed(self.after):
+            if isinstance(step, _SCALERS):
+                scale = 1.0 if step.scale_ is None else step.scale_
+                multiplies = isinstance(step, preprocessing.MinMaxScaler)
+                weights = weights * scale if multiplies else weights / scale
+            elif isinstance(step, SelectorMixin):
+                weights = step.inverse_transform(weights)
+            elif isinstance(step, PCA):
+                size = np.sqrt(step.explained_variance_) if step.whiten else 1.0
+                weights = weights / size @ step.components_
+            else:
+                return None
+            if getattr(step, "clip", False):
+                return None
+        weights = np.ascontiguousarray(self._by_class(weights.T).T)
+        some = features[:: 1 + len(features) // 64].astype(np.float64)
+        scores = self.scores(some)
+        if scores.shape[1] != len(weights):
+            return None
+        rest = scores - some @ weights.T
+        if np.ptp(rest, axis=0).max() > 1e-4 * np.abs(scores).max():
+            return None
+        return weights, rest.mean(axis=0)
+
+
+def take_apart(model: Any) -> Parts:
+    """Find the XRocket in a fitted model or pipeline."""
+    if not hasattr(model, "fit"):
+        raise TypeError(f"Explainer needs a fitted model, got {type(model).__name__}.")
+    if hasattr(model, "is_fitted"):
+        if not model.is_fitted:
+            raise NotFittedError(
+                "The model is not fitted yet; call fit before Explainer."
+            )
+    else:
+        check_is_fitted(model)
+    model = getattr(model, "best_estimator_", model)
+    steps = list(_flatten(model))
+    found = [i for i, step in enumerate(steps) if _is_xrocket(step)]
+    if not found:
+        raise TypeError(
+            "Explainer needs a model with an XRocket among its successive steps, not "
+            f"inside a union or ensemble; {type(model).__name__} has none."
+        )
+    at, head = found[-1], steps[-1]
+    if not hasattr(head, "predict"):
+        raise TypeError(
+            "Explainer needs a model that ends in a classifier or regressor, such as "
+            "XRocketClassifier or XRocket() * RidgeClassifierCV()."
+        )
+
+    def read(X: Any) -> Any:
+        if hasattr(model, "_to_panel"):
+            return model._to_panel(X)
+        if not isinstance(model, BasePanelMixin):
+            return X
+        # As the sktime pipeline does itself.
+        X = X[:, None] if isinstance(X, np.ndarray) and X.ndim == 2 else X
+        return convert_to(X, "pd-multiindex", "Panel") if at else X
+
+    after = [
+        inner
+        for step in steps[at + 1 : -1]
+        for inner in _flatten(
+            step.transformer_ if isinstance(step, TabularToSeriesAdaptor) else step
+        )
+    ]
+    return Parts(
+        read, steps[:at], steps[at], after, head, getattr(model, "classes_", None)
+    )
+
+
+def _is_xrocket(step: Any) -> bool:
+    return hasattr(type(step), "feature_map_")
+
+
+def _flatten(model: Any) -> Iterator[Any]:
+    """Yield the fitted steps of nested pipelines."""
+    if isinstance(model, Pipeline):
+        inner = [step for _, step in model.steps if step not in (None, "passthrough")]
+    elif hasattr(model, "best_estimator_"):
+        inner = [model.best_estimator_]
+    elif hasattr(model, "steps_"):
+        inner = [step for _, step in model.steps_]
+    elif hasattr(getattr(model, "transformers_", None), "steps_"):
+        last = "classifier_" if hasattr(model, "classifier_") else "regressor_"
+        inner = [model.transformers_, getattr(model, last)]
+    elif _is_xrocket(getattr(model, "transformer_", None)):
+        inner = [model.transformer_, model.estimator_]
+    else:
+        yield model
+        return
+    for step in inner:
+        yield from _flatten(step)

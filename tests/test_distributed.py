@@ -1,0 +1,105 @@
+import os
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from sktime_xrocket import Explainer, XRocket, XRocketClassifier, XRocketRegressor
+
+da = pytest.importorskip("dask.array")
+
+from distributed import Client, LocalCluster  # noqa: E402
+
+from sktime_xrocket import distributed  # noqa: E402
+
+
+@pytest.fixture(scope="module", autouse=True)
+def client():
+    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def data():
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, 3, 3000)
+    X = rng.normal(size=(3000, 2, 60))
+    X[:, 0] *= 1 + y[:, None]
+    return X + 100, y
+
+
+@pytest.mark.parametrize("chunks", [-1, (701, 1, 25), ((1, 0, 2000, 999), -1, -1)])
+def test_features_equal_local_ones_whatever_the_chunks(data, chunks):
+    X = da.from_array(data[0], chunks)
+    local = XRocket(700, views=("raw", "smooth")).fit(data[0])
+    model = distributed.fit(local.clone(), X)
+    assert model.plan == local.plan
+    assert_array_equal(
+        distributed.transform(model, X).compute(), local.transform(data[0])
+    )
+
+
+@pytest.mark.parametrize("n_cases", [200, 3000])
+def test_classifier_is_the_local_one(data, n_cases):
+    X, y = data[0][:n_cases], data[1][:n_cases]
+    local = XRocketClassifier(XRocket(500), class_weight="balanced").fit(X, y)
+    lazy = da.from_array(X, (130, -1, -1))
+    model = distributed.fit(local.clone(), lazy, da.from_array(y, 77))
+    assert b"dask" not in pickle.dumps(model)
+    assert_allclose(model.predict_proba(X), local.predict_proba(X), atol=2e-3)
+    assert_array_equal(distributed.predict(model, lazy).compute(), model.predict(X))
+    assert Explainer(model, X, y).importance().index[0] == 0
+
+
+@pytest.mark.parametrize("n_targets", [1, 2])
+def test_regressor_is_the_local_one(data, n_targets):
+    X, y = data[0], np.column_stack([data[1], -data[1]])[:, :n_targets].squeeze()
+    local, lazy = (
+        XRocketRegressor(XRocket(500)).fit(X, y),
+        da.from_array(X, (900, -1, -1)),
+    )
+    predictions = distributed.predict(distributed.fit(local.clone(), lazy, y), lazy)
+    assert predictions.shape == y.shape
+    assert_allclose(predictions.compute(), local.predict(X), atol=2e-3)
+
+
+def test_transform_is_lazy_and_errors_give_the_global_position(data):
+    X = data[0].copy()
+    X[2777, 1, 4] = np.nan
+    lazy = da.from_array(X, (500, -1, -1))
+    model = XRocket(500).fit(data[0])
+    features = distributed.transform(model, lazy)
+    for call in (features.compute, lambda: distributed.fit(XRocket(), lazy)):
+        with pytest.raises(ValueError, match="case 2777, channel 1, time point 4"):
+            call()
+    with pytest.raises(ValueError, match="channel"):
+        distributed.transform(model, lazy[:, :1])
+    with pytest.raises(TypeError, match="Dask array"):
+        distributed.transform(model, X)
+
+
+def test_losing_a_worker_changes_nothing(data, tmp_path, monkeypatch):
+    def die_once_when_armed(chunk, block_id=None):
+        if block_id[0] == 4 and (tmp_path / "armed").exists():
+            (tmp_path / "armed").rename(tmp_path / "fired")
+            os._exit(1)
+        return chunk
+
+    X = da.from_array(data[0], (400, -1, -1))
+    X = X.map_blocks(die_once_when_armed, meta=X._meta)
+    expected = distributed.fit(XRocketClassifier(XRocket(500)), X, data[1])
+
+    sums = distributed._DaskSource.sums
+    monkeypatch.setattr(
+        distributed._DaskSource,
+        "sums",
+        lambda *a: (tmp_path / "armed").touch() or sums(*a),
+    )
+    model = distributed.fit(expected.clone(), X, data[1])
+    (tmp_path / "fired").rename(tmp_path / "armed")
+    assert_array_equal(model.estimator_.coef_, expected.estimator_.coef_)
+    features = distributed.transform(model, X).compute()
+    assert (tmp_path / "fired").exists()
+    assert_array_equal(features, model.transformer_.transform(data[0]))
