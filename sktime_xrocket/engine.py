@@ -19,6 +19,7 @@ import psutil
 from sktime_xrocket.backends.numba_backend import NumbaBackend
 from sktime_xrocket.backends.numba_quantiles import quantiles
 from sktime_xrocket.backends.vector_ir import LANES
+from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.fitting import fit_plan
 from sktime_xrocket.core.moments import Moments, measure
 from sktime_xrocket.core.panel import Panel
@@ -146,7 +147,8 @@ def scan(panel: Panel) -> list[Moments]:
 
 def fit(settings: Settings, panel: Panel) -> Plan:
     """Fit a plan. It is the same whichever back end will run it."""
-    return fit_plan(settings, panel, quantiles, scan)
+    with one_blas_thread():
+        return fit_plan(settings, panel, quantiles, scan)
 
 
 def conform(plan: Plan, panel: Panel) -> Panel:

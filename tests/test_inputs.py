@@ -254,3 +254,10 @@ def test_channels_are_matched_by_name(X):
     model = small(long(X))
     for form in (long, nested):
         assert_array_equal(model.transform(form(X)[["y", "x"]]), model.transform(X))
+
+
+def test_windows_wider_than_the_series_round_alike_in_any_batch(rng):
+    cases = [rng.normal(size=(2, n)) for n in (30, 21, 26)]
+    model = small(cases, views="smooth", max_kernel_span=10**9)
+    together = model.activations(cases, range(840))
+    assert_array_equal(together[1], model.activations(cases[1:2], range(840))[0])

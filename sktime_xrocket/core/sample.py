@@ -6,7 +6,7 @@ from sktime_xrocket.core.grid import GOLDEN_RATIO, Grid
 from sktime_xrocket.core.kernels import CENTER, N_TAPS
 from sktime_xrocket.core.panel import SCAN_VALUES, Panel
 from sktime_xrocket.core.plan import standardize
-from sktime_xrocket.core.views import VIEWS, take_view, window
+from sktime_xrocket.core.views import VIEWS, Views, window
 
 #: Training data up to this many time points is used whole.
 SAMPLE_POINTS = 1024
@@ -48,9 +48,8 @@ class Sample:
         for batch, rows, times in self.batches:
             values, lengths = self.panel.padded(batch)
             n_cases, n_channels, length = values.shape
-            z, inside = standardize(
-                np, values, lengths, self.center, self.scale, precision
-            )
+            moments = (self.center, self.scale)
+            views = Views(np, *standardize(np, values, lengths, *moments, precision))
             # A zero on each side of a case stands for everything outside it.
             signal = np.zeros((n_channels, n_cases, length + 2), precision)
             starts = rows * (length + 2) + 1
@@ -59,7 +58,7 @@ class Sample:
                 view = VIEWS[code]
                 if source != (view, window(view, dilation)):
                     source = (view, window(view, dilation))
-                    seen = take_view(np, z, inside, view, dilation)
+                    seen = views.take(view, dilation)
                     signal[..., 1:-1] = seen.transpose(1, 0, 2)
                 places = starts + (times + offsets * dilation).clip(-1, length)
                 taps[key, ..., slot] = signal.reshape(n_channels, -1).take(places, 1)

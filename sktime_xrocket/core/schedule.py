@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sktime_xrocket.core.kernels import Array
-from sktime_xrocket.core.views import VIEWS, take_view, window
+from sktime_xrocket.core.views import VIEWS, Views, window
 
 
 class Stage(NamedTuple):
@@ -86,8 +86,9 @@ def stage_views(
     xp: ModuleType, schedule: Schedule, z: Array, inside: Array | None
 ) -> Iterator[tuple[Stage, Array]]:
     """Yield each stage with the signal that it reads."""
+    views = Views(xp, z, inside)
     for stage in schedule.stages:
-        yield stage, take_view(xp, z, inside, stage.view, stage.dilation)
+        yield stage, views.take(stage.view, stage.dilation)
 
 
 def _runs(keys: np.ndarray) -> np.ndarray:

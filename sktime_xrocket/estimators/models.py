@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_sample_weight
 
 from sktime_xrocket import engine
+from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.estimators.features import FeatureMethods, shallow_copy
 from sktime_xrocket.explain.scores import class_scores, head_scores
@@ -81,7 +82,8 @@ class ModelMethods:
         panel = self._to_panel(X)
         if isinstance(self.estimator_, RidgeHead):
             scores = np.empty((len(panel), len(self.estimator_.coef_)))
-            return engine.transform(plan, panel, compute, scores, method)
+            with one_blas_thread():
+                return engine.transform(plan, panel, compute, scores, method)
         n_cases = HELD_VALUES // 4 // len(plan)
         batches = engine.transform_in_batches(plan, panel, compute, n_cases)
         return np.concatenate([method(features) for features in batches])

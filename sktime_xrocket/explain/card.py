@@ -8,7 +8,7 @@ from matplotlib.ticker import PercentFormatter
 
 from sktime_xrocket.core.activations import activations
 from sktime_xrocket.core.kernels import CENTER, N_TAPS
-from sktime_xrocket.core.views import take_view
+from sktime_xrocket.core.views import Views
 from sktime_xrocket.explain.background import Background
 from sktime_xrocket.explain.plots import (
     BLUE,
@@ -50,9 +50,8 @@ def plot_card(
     case = np.argsort(shares, kind="stable")[[int(0.9 * len(shares))]]
     values, lengths = background.panel.padded(case)
     activation = activations(plan, values, lengths)[0, 0]
-    view = take_view(
-        np, *plan.standardized(np, values, lengths), row.view, row.dilation
-    )
+    views = Views(np, *plan.standardized(np, values, lengths))
+    view = views.take(row.view, row.dilation)
     title = f"In case {text(background.panel.case_id(int(case[0])))}"
     _draw_taps(
         ax,

@@ -93,12 +93,12 @@ def solve_over_cases(
     order = np.concatenate([np.delete(np.arange(n_cases), probes), probes])
     if len(probes) < n_cases:
         gram += np.triu(gram, 1).T
-        gram = gram.T[np.ix_(order, order)].T
+        gram = np.tril(gram.T[np.ix_(order, order)]).T
     last = slice(n_cases - len(probes), None)
 
     def attempt(factor: np.ndarray, alpha: float) -> tuple[np.ndarray, np.ndarray]:
         dual = lapack.spotrs(factor, wanted[order])[0]
-        inverse = np.triu(lapack.strtri(factor[last, last], overwrite_c=True)[0])
+        inverse = lapack.strtri(factor[last, last], overwrite_c=True)[0]
         diagonal = np.einsum("ij,ij->i", inverse, inverse)
         diagonal = diagonal - unit[probes] ** 2 / (lift + alpha)
         return dual, dual[last] / np.maximum(diagonal, 1e-30)[:, None]

@@ -1,12 +1,14 @@
 """Training the default head on a panel, in bounded memory."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import singledispatch
 
 import numpy as np
 
 from sktime_xrocket import engine
+from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.head.ridge import (
@@ -25,6 +27,8 @@ MAX_SYSTEM = 25_000
 HELD_VALUES = 2**26
 #: Multiply-adds in one update of a Gram matrix: about a second on one core.
 GRAM_WORK = 2**36
+#: Multiply-adds from which BLAS's threads gain more than they cost.
+THREADED_WORK = 2**33
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,13 @@ def train(plan: Plan, source: Source, problem: Problem) -> Solution:
     """Fit ridge regression on the plan's features."""
     n_cases, n_features = len(problem.targets), len(plan)
     check_size(n_cases, n_features)
+    small = n_cases * n_features * min(n_cases, n_features) < THREADED_WORK
+    with one_blas_thread() if small else nullcontext():
+        return _solve(plan, source, problem)
+
+
+def _solve(plan: Plan, source: Source, problem: Problem) -> Solution:
+    n_cases, n_features = len(problem.targets), len(plan)
     if n_cases > n_features:
         return solve_over_features(
             source.features(plan, probe_cases(n_cases)),
