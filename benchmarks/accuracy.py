@@ -109,7 +109,7 @@ def run(data_sets, resamples=1, larger_peers=False):
 
 
 def summary(results):
-    """Return mean accuracies, with the paired difference to MiniRocket and its error."""
+    """Return mean accuracies, and the paired gain on MiniRocket with its error."""
     rows = []
     for kind, part in results[results.kind != "regression"].groupby("kind"):
         by_set = part.pivot_table("accuracy", "set", "model")
@@ -140,7 +140,7 @@ def scatter(results):
 
 
 def against_time(results):
-    """Plot each model's mean accuracy and total time on the splits that all of them ran."""
+    """Plot mean accuracy against total time, on the splits that every model ran."""
     table = results.pivot(
         index=["set", "resample"], columns="model", values=["accuracy", "seconds"]
     ).dropna()

@@ -39,7 +39,7 @@ def fit_and_predict(ours, peer, shape):
 
 
 def against_transform(call, X):
-    """Return how much faster a call is than the fastest default MiniRocket's transform."""
+    """Return a call's speed against the fastest default MiniRocket's transform."""
     peers = minirockets(X.shape[1], 10_000).values()
     calls = [partial(peer.fit(X).transform, X) for peer in peers]
     mine, *theirs = seconds(partial(call, X), *calls, most=50)

@@ -1,4 +1,4 @@
-"""Data sets for the benchmarks: from a folder, by archive name, or bundled with sktime."""
+"""Data sets for the benchmarks: from a folder, by archive name, or from sktime."""
 
 from pathlib import Path
 from typing import Any, NamedTuple

@@ -1,5 +1,6 @@
-"""The torch core beside a plain torch baseline, on the CPU and on a GPU if there is one."""
+"""The torch core beside a plain torch baseline, on the CPU and on any GPU."""
 
+import sys
 from functools import partial
 
 import numpy as np
@@ -82,6 +83,8 @@ def main():
         show(
             pd.DataFrame(compare(s, "cuda") for s in [(10_000, 1, 500), (2000, 6, 500)])
         )
+    if "--gpu" in sys.argv:
+        return
     print("Layers on one CPU thread")
     torch.set_num_threads(1)
     shapes = [
@@ -95,9 +98,8 @@ def main():
     show(pd.DataFrame(compare(shape, "cpu") for shape in shapes))
     for n_cases in (1000, 10_000):
         held, peak = run_alone(PEAK_MEMORY.format(n_cases))
-        print(
-            f"Peak less input and output, {n_cases} cases: {(peak - int(held)) / 1e6:.0f} MB"
-        )
+        rest = (peak - int(held)) / 1e6
+        print(f"Peak less input and output, {n_cases} cases: {rest:.0f} MB")
 
 
 if __name__ == "__main__":

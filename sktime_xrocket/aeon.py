@@ -85,7 +85,7 @@ class XRocket(FeatureMethods, _OwnInput, BaseCollectionTransformer):
 
 
 class _Model(_OwnInput):
-    _default_transformer = XRocket
+    _default_transformer: ClassVar[Any] = XRocket
 
     def _fit(self: Any, X: Any, y: np.ndarray) -> Any:
         self._fit_model(self._to_panel(X), y)

@@ -122,12 +122,12 @@ class Compute:
 
 
 def _gpu_repays(work: int) -> bool:
-    torch = sys.modules.get("torch")
-    ready = torch is not None and torch.cuda.is_initialized()
+    loaded = sys.modules.get("torch")
+    ready = loaded is not None and loaded.cuda.is_initialized()
     if work < (GPU_WORK_WHEN_READY if ready else GPU_WORK) or not find_spec("torch"):
         return False
     # A CPU-only build is not worth the seconds and memory that its import takes.
-    if torch is None and version("torch").endswith("+cpu"):
+    if loaded is None and version("torch").endswith("+cpu"):
         return False
     import torch
 

@@ -27,9 +27,9 @@ from sktime_xrocket.backends.torch_backend import TorchBackend
 class XRocketEncoder(torch.nn.Module):
     """Turns (cases, channels, time) into X-ROCKET features (cases, features).
 
-    It has nothing to train and passes no gradient: call ``fit`` once, then put it before
-    a trainable head. It computes on the device of its input and always in the fitted
-    precision, so ``to``, ``half`` and autocast cannot change a feature.
+    It has nothing to train and passes no gradient: call ``fit`` once, then put it
+    before a trainable head. It computes on the device of its input and always in the
+    fitted precision, so ``to``, ``half`` and autocast cannot change a feature.
 
     Parameters
     ----------

@@ -33,7 +33,7 @@ def checked_targets(y: Any, panel: Panel, regression: bool) -> Any:
     if missing.any():
         case = panel.case_id(int(np.argwhere(missing)[0, 0]))
         raise ValueError(
-            f"y is missing or infinite for case {case!r}. Drop such cases before fitting."
+            f"y is missing or infinite for case {case!r}. Drop such cases first."
         )
     if isinstance(y, pd.DataFrame):
         return y.astype(np.float64) if regression else y

@@ -1,4 +1,4 @@
-"""Every back end answers to the oracle. test_triton.py reruns this on the interpreter."""
+"""Every back end answers to the oracle. test_triton.py reruns this, interpreted."""
 
 import copy
 import os

@@ -91,9 +91,9 @@ class Layout:
         size = self.length * self.group
         out = np.zeros((len(self.ends), len(blocks), size + ROW), np.float32)
         weigh_loop()(self.job(blocks, self.tile), weights, out)
-        out = out[..., :size].reshape(len(out), len(blocks), self.length, self.group)
-        by_case = out.transpose(0, 3, 1, 2).reshape(-1, len(blocks), self.length)
-        return by_case[: self.n_cases]
+        shape = (len(out), len(blocks), self.length, self.group)
+        by_case = out[..., :size].reshape(shape).transpose(0, 3, 1, 2)
+        return by_case.reshape(-1, len(blocks), self.length)[: self.n_cases]
 
 
 class NumbaBackend:

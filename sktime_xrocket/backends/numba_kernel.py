@@ -1,11 +1,11 @@
 """The compiled loops of the CPU core. Nothing is checked here.
 
 They work on vectors of eight values: eight successive time points of one case or, for
-short series, one time point of ``group`` = 8 interleaved cases. Only the last step, which
-sums or transposes the counters, tells the two apart.
+short series, one time point of ``group`` = 8 interleaved cases. Only the last step,
+which sums or transposes the counters, tells the two apart.
 
 ``signal`` is (groups, channels, ROW + group * time + ROW), with zeros at both ends.
-``ends`` (groups, LANES) holds each lane's end in it; a group's first case is its longest.
+``ends`` (groups, LANES) holds each lane's end; a group's first case is its longest.
 ``blocks`` is rows of ``Plan.block_table``.
 """
 

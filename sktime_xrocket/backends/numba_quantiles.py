@@ -13,7 +13,7 @@ FEW_QUANTILES = 6
 
 
 def quantiles(activations: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Return (n, kernels, k) quantiles of (n, kernels, points) at (kernels, k) levels."""
+    """Return quantiles of (n, kernels, points) at (kernels, k) levels."""
     search = _compiled()
     last = activations.shape[2] - 1
     below = (levels * last).astype(np.int64)
@@ -50,7 +50,8 @@ def _search(
                 least, most = min(least, row[t]), max(most, row[t])
             for k in range(ranks.shape[1]):
                 wanted = ranks[kernel, k] + 1
-                low, high, n_low, n_high = least, most, 0, n
+                low, high = least, most
+                n_low, n_high = np.int32(0), np.int32(n)
                 while True:
                     lower, upper = (
                         flip(low).view(np.float32),

@@ -1,7 +1,7 @@
 """The vector steps of the CPU core, each on one short tile of time.
 
-``fill_tile`` stores the rows of ``core.kernels.partial_sums``. Any activation is then one
-row plus another, which ``_sweep`` adds into registers and offers to each threshold.
+``fill_tile`` stores the rows of ``core.kernels.partial_sums``. Any activation is then
+one row plus another, which ``_sweep`` adds into registers and offers to each threshold.
 """
 
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,4 @@
-"""The torch back end: the fused kernel on CUDA with Triton, and otherwise the layers."""
+"""The torch back end: the fused kernel on CUDA with Triton, or else the layers."""
 
 import os
 from collections.abc import Callable, Iterable

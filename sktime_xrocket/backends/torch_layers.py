@@ -97,7 +97,7 @@ class Branch(nn.Module):
         )
 
     def forward(self, signal: Tensor, inside: Tensor | None, counts: Tensor) -> None:
-        """Add this branch's counts to ``counts``, a chunk of cases and time at a time."""
+        """Add this branch's counts to ``counts``, in chunks of cases and time."""
         n_cases, _, length = signal.shape
         room = CPU_CHUNK if signal.is_cpu else GPU_CHUNK
         points = max(1, room // max(len(self.convolution.rows), 32))

@@ -127,7 +127,7 @@ class Plan(Saved):
 
     def find(self, features: Any) -> np.ndarray:
         """Turn feature names, positions or a boolean mask into positions."""
-        wanted = [features] if np.isscalar(features) else list(features)
+        wanted: list[Any] = [features] if np.isscalar(features) else list(features)
         if wanted and all(isinstance(item, bool | np.bool_) for item in wanted):
             if len(wanted) != len(self):
                 raise ValueError(

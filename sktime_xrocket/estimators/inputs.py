@@ -145,7 +145,7 @@ def _refuse_repeat(case: Hashable, time: Any) -> NoReturn:
 def _from_list(X: list[Any] | tuple[Any, ...]) -> Panel:
     """Unpack data frames (time, channels) or, as in aeon, arrays (channels, time)."""
     cases: list[np.ndarray] = []
-    first = X[0] if X else None
+    first: Any = X[0] if X else None
     channels = _labels(first) if isinstance(first, pd.DataFrame | pd.Series) else None
     for position, item in enumerate(X):
         case = _in_time_order(item, position)

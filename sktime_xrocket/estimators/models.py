@@ -26,7 +26,7 @@ class ModelMethods:
     """An XRocket transformer followed by a head."""
 
     _regression: ClassVar[bool]
-    _default_transformer: ClassVar[type[FeatureMethods]]
+    _default_transformer: ClassVar[Any]
     _to_panel: Callable[[Any], Panel]
     _require_fit: Callable[[], None]
     transformer: Any
@@ -36,6 +36,9 @@ class ModelMethods:
 
     def _problem(self, y: np.ndarray) -> Problem:
         """Return what the ridge is to predict, and each case's weight."""
+        raise NotImplementedError
+
+    def _predict(self, X: Any) -> np.ndarray:
         raise NotImplementedError
 
     def _temperature(self, left_out: np.ndarray, y: np.ndarray) -> float:
@@ -91,7 +94,7 @@ class ModelMethods:
     def prune(self, X: Any, y: Any, keep: float = 0.1) -> Self:
         """Return a new fitted model that computes only a share of the features.
 
-        The features are ranked by a ridge fit, whatever the head, and the head is then
+        A ridge fit guides the choice, whatever the head, and the head is then
         fitted again. The new model's ``unused_channels_`` lists the channels that it
         no longer needs.
 

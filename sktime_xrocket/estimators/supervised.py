@@ -1,7 +1,7 @@
 """The sktime classifier and regressor."""
 
 import warnings
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar
 
 import numpy as np
 from sktime.classification.base import BaseClassifier
@@ -30,7 +30,7 @@ class _OwnInput(ScikitLearnMixin):
     Unlike transformers, classifiers and regressors have no setting that turns them off.
     """
 
-    _default_transformer = XRocket
+    _default_transformer: ClassVar[Any] = XRocket
 
     def _to_panel(self, X: Any) -> Panel:
         return to_panel(X, rows_are_cases=True)
@@ -38,7 +38,7 @@ class _OwnInput(ScikitLearnMixin):
     def _require_fit(self: Any) -> None:
         self.check_is_fitted()
 
-    def fit(self: Any, X: Any, y: Any) -> Self:
+    def fit(self: Any, X: Any, y: Any) -> Any:
         """Fit the features and the head.
 
         Parameters
@@ -56,7 +56,7 @@ class _OwnInput(ScikitLearnMixin):
                 stacklevel=2,
             )
             self._fit(panel, np.asarray(y))
-        return self  # type: ignore[no-any-return]
+        return self
 
     def _check_input(self, X: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
         if not isinstance(X, Panel):
@@ -75,9 +75,9 @@ class _OwnInput(ScikitLearnMixin):
     def _check_convert_X_for_predict(self, X: Any) -> Panel:
         return self._to_panel(X)
 
-    def _fit(self: Any, X: Panel, y: np.ndarray) -> Self:
+    def _fit(self: Any, X: Panel, y: np.ndarray) -> Any:
         self._fit_model(X, y)
-        return self  # type: ignore[no-any-return]
+        return self
 
 
 class XRocketClassifier(ClassifierMethods, _OwnInput, BaseClassifier):

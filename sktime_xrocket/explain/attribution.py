@@ -18,15 +18,20 @@ from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.schedule import Stage, stage_views
 from sktime_xrocket.core.views import blank, reach
-from sktime_xrocket.explain.background import Background, Question, stratified
+from sktime_xrocket.explain.background import (
+    Background,
+    Question,
+    stratified,
+    stretched,
+)
 
 #: The contrast cases that give the baseline its shape over time, and its most points.
 PROFILE_CASES = 128
 PROFILE_VALUES = 2**21
 #: Values of one array that are worked on at a time.
 BATCH_VALUES = 2**16
-#: The finished map is smoothed over this many points on each side.
-SMOOTHING = 4
+#: A map is smoothed over this many points on each side, and over fewer if short.
+SMOOTHING, POINTS_PER_SMOOTHING = 4, 20
 
 
 class _Run(NamedTuple):
@@ -59,6 +64,8 @@ class Attributor:
         self.view_profile: dict[Stage, np.ndarray] = {}
         for batch in batches(plan, some):
             self._add_to_profiles(*some.padded(batch), 1 / len(some))
+        self.smoothing = min(SMOOTHING, self.length // POINTS_PER_SMOOTHING)
+        self.sharpness = _sharpness(plan, some, self.length)
 
     def _sorted(self, rows: np.ndarray) -> np.ndarray:
         columns = self.plan.schedule.columns
@@ -120,7 +127,7 @@ class Attributor:
                 half = CENTER * run.dilation
                 usual = _warp(self.term_profile[None, blocks], own, lengths, half)
                 terms = blank(np, np.subtract(run.terms, usual, dtype=float), inside)
-                # The profile gives the baseline's shape; its level is that of all contrast cases.
+                # The profile gives the baseline's shape, all contrast cases its level.
                 terms += (
                     by_block[:, blocks, None] - terms.sum(axis=2, keepdims=True) / ends
                 )
@@ -133,13 +140,33 @@ class Attributor:
             result += _blur(
                 credit * distance, *reach(stage.view, stage.dilation), inside
             )
-        return _blur(result, SMOOTHING, SMOOTHING, inside), on_edges
+        smooth = _blur(result, self.smoothing, self.smoothing, inside)
+        return self.sharpness * result + (1 - self.sharpness) * smooth, on_edges
 
 
 def batches(plan: Plan, panel: Panel) -> Iterator[slice | np.ndarray]:
     """Group cases so that a batch's arrays stay in the cache."""
     points = max(1, BATCH_VALUES // len(plan.channels))
     return panel.batches(points, max(8, 2**20 // len(plan)), 8)
+
+
+def _sharpness(plan: Plan, cases: Panel, length: int) -> np.ndarray:
+    """Return (channels, 1): how far single points can be set against the mean.
+
+    That is near 1 where the cases are aligned and differ smoothly from their mean. In
+    noise, or where events move, single points mislead and the map needs smoothing.
+    """
+    values = np.stack([stretched(case, length) for case in cases.cases])
+    z = plan.standardized(np, values, np.array([length]))[0]
+    z = np.where(plan.used[:, None], z, 0.0)
+    z -= z.mean(axis=2, keepdims=True)
+    rest = z - z.mean(axis=0)
+    total, unexplained, steps = (
+        np.square(a, dtype=np.float64).sum(axis=(0, 2)) + 1e-300
+        for a in (z, rest, np.diff(rest))
+    )
+    aligned, smooth = 1 - unexplained / total, 1 - steps / (2 * unexplained)
+    return np.sqrt(aligned.clip(0, 1) * smooth.clip(0, 1))[:, None]
 
 
 def _distance(differences: np.ndarray, plan: Plan) -> np.ndarray:

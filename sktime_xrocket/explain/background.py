@@ -50,6 +50,8 @@ class Background:
         kept = stratified(codes, np.arange(len(panel)), room)
         self.panel = panel if len(kept) == len(panel) else panel.take(kept)
         self.features = parts.features(self.panel)
+        self.weights: np.ndarray | None
+        self.intercepts: np.ndarray | None
         self.weights, self.intercepts = parts.linear_form(self.features) or (None, None)
         self.scores = self.score(self.features)
         self.labels, self.outcome = codes[kept], None
@@ -72,7 +74,7 @@ class Background:
         return float(question.ask(self.scores[self.contrast(question)]).mean())
 
     def examples(self, most: int = 8) -> Panel:
-        """Return a case of median score in each class, or a low, middle and high one."""
+        """Return each class's case of median score, or a low, middle and high one."""
         own = self.scores[np.arange(len(self.labels)), self.labels]
         order = np.argsort(own, kind="stable")
         if self.classes is None:
@@ -127,3 +129,8 @@ def stratified(labels: np.ndarray, cases: np.ndarray, size: int) -> np.ndarray:
         return cases
     by_label = cases[np.argsort(labels[cases], kind="stable")]
     return np.sort(by_label[spread(len(cases), size)])
+
+
+def stretched(case: np.ndarray, length: int) -> np.ndarray:
+    """Return a case (channels, time) with points repeated or dropped to a length."""
+    return case[:, np.arange(length) * case.shape[1] // length]

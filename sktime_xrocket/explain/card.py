@@ -82,9 +82,9 @@ def _draw_taps(
     real, heavy = (taps >= 0) & (taps < length), np.array(row.pattern) > 0
     shown = slice(max(0, best - 2 * half - 4), best + 2 * half + 5)
     times = time_axis(ax, length, sampling_rate)
-    handles = []
+    handles: list[tuple[Any, str]] = []
     for i, (label, signal) in enumerate(zip(row.channels, signals, strict=True)):
-        style = {
+        style: dict[str, Any] = {
             "color": INK,
             "linewidth": 1,
             "linestyle": ["-", "--", ":", "-."][i % 4],
@@ -94,7 +94,12 @@ def _draw_taps(
             handles.append((line, text(channel_words(label), 20)))
         marks = [
             ax.scatter(
-                times[taps[which]], signal[taps[which]], size, color, marker, zorder=3
+                times[taps[which]],
+                signal[taps[which]],
+                size,
+                color,
+                marker=marker,
+                zorder=3,
             )
             for which, size, color, marker in [
                 (real & heavy, 60, RED, "^"),

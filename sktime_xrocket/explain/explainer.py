@@ -47,7 +47,7 @@ class Explainer:
         X: Any,
         y: Any = None,
         sampling_rate: float | None = None,
-        channel_groups: Mapping[Hashable, Any] | None = None,
+        channel_groups: Mapping[Any, Any] | None = None,
     ) -> None:
         if sampling_rate is not None and not (
             isinstance(sampling_rate, Real) and 0 < float(sampling_rate) < np.inf
@@ -72,7 +72,8 @@ class Explainer:
         Parameters
         ----------
         by : str or list of str
-            "channel", "channels" (the combination), "group", "dilation", "kernel", "view".
+            "channel", "channels" (the combination), "group", "dilation", "kernel" or
+            "view".
         target : class or regression target's position, optional
             By default all classes, or the first target.
 
@@ -93,8 +94,9 @@ class Explainer:
         -------
         DataFrame indexed by feature name
             The row of ``feature_map_``, then the ``class`` that the feature speaks for,
-            whether it is higher or lower there (``direction``), its ``separation`` (the
-            area under the ROC curve, or in regression the correlation) and a ``sentence``.
+            whether it is higher or lower there (``direction``), its ``separation``
+            (the area under the ROC curve, or in regression the correlation) and a
+            ``sentence``.
         """
         check_count("n", n, MAX_FEATURES)
         return top_table(self._background, n, self.sampling_rate)
@@ -110,7 +112,11 @@ class Explainer:
         versus : class, optional
             Explain the target's lead over this class.
         """
-        return self._explain(self._parts.panel(X), target, versus)[0]
+        plan, given = self._parts.plan, self._parts.unmatched_panel(X)
+        explanation = self._explain(engine.conform(plan, given), target, versus)[0]
+        if given.channels is None or not set(given.channels) <= set(plan.channels):
+            return explanation
+        return explanation.in_order(given.channels)
 
     def _explain(
         self, panel: Panel, target: Any, versus: Any
@@ -251,12 +257,12 @@ def _note(exact: bool, steps: tuple[str, ...]) -> str:
     note = (
         "Each map adds up exactly to the case's score, less the base value."
         if exact
-        else "The head is not linear, so each map shows the score lost when a window is "
-        "replaced with other data. It does not add up to the score."
+        else "The head is not linear, so each map shows the score lost when a window "
+        "is replaced with other data. It does not add up to the score."
     )
     if steps:
         note += (
-            f" The maps are of the series as XRocket saw them, after {', '.join(steps)}, "
-            "not of the original input."
+            " The maps are of the series as XRocket saw them, after "
+            f"{', '.join(steps)}, not of the original input."
         )
     return note

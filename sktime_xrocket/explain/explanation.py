@@ -1,8 +1,8 @@
 """The result of explaining some cases."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,7 +22,7 @@ class Explanation:
     scores : ndarray (n_cases,)
         The target's score, less that of ``versus`` if given.
     exact : bool
-        Whether ``values[i].sum() + base_values[i] == scores[i]``, as with a linear head.
+        True for a linear head: ``values[i].sum() + base_values[i] == scores[i]``.
     edge_scores : ndarray (n_cases,)
         The part of ``scores - base_values`` from windows that reach past an end of the
         series into the zero padding. NaN unless ``exact``.
@@ -54,6 +54,19 @@ class Explanation:
 
     def __len__(self) -> int:
         return len(self.scores)
+
+    def in_order(self, channels: tuple[Hashable, ...]) -> Self:
+        """Return the explanation with these channels as the rows of each map."""
+        if channels == self.channels:
+            return self
+        rows = [self.channels.index(channel) for channel in channels]
+        values, data = (
+            [case[rows] for case in cases]
+            if isinstance(cases, list)
+            else cases[:, rows]
+            for cases in (self.values, self.data)
+        )
+        return replace(self, values=values, data=data, channels=channels)
 
     def plot(self, i: int = 0, ax: Any = None) -> Any:
         """Draw case ``i`` with its attributions behind the signal; return the axes."""

@@ -22,7 +22,7 @@ SHUFFLES = 3
 
 
 def group_of_channels(
-    plan: Plan, channel_groups: Mapping[Hashable, Any] | None
+    plan: Plan, channel_groups: Mapping[Any, Any] | None
 ) -> list[Hashable] | None:
     """Check the user's groups, and return the group of each channel."""
     if channel_groups is None:
@@ -96,7 +96,7 @@ def _membership(
 def _effects(
     background: Background, membership: sparse.csc_array, columns: np.ndarray
 ) -> np.ndarray:
-    """Return (cases, groups): by how much each group moves each case's score column."""
+    """Return (cases, groups): the square of each group's effect on a case's score."""
     features = background.features
     effects = np.zeros((len(features), membership.shape[1]))
     if background.weights is not None:
@@ -105,9 +105,9 @@ def _effects(
             weighted = membership * background.weights[column][:, None]
             rows = np.flatnonzero(columns == column)
             for some in np.array_split(rows, 1 + len(rows) // 128):
-                # Summed before the absolute value, so that opposed features cancel.
+                # Summed before squaring, so that opposed features cancel.
                 effects[some] = (features[some] - mean) @ weighted
-        return np.abs(effects)
+        return np.square(effects)
 
     rng, cases = np.random.default_rng(0), np.arange(len(features))
     orders = [rng.permutation(cases) for _ in range(SHUFFLES)]
@@ -119,7 +119,7 @@ def _effects(
             for order in orders:
                 shuffled[:, own] = features[:, own][order]
                 change = background.scores - background.parts.scores(shuffled)
-                effects[:, group] += np.abs(change[cases, columns])
+                effects[:, group] += np.square(change[cases, columns])
             shuffled[:, own] = features[:, own]
             advance(1)
     return effects
@@ -139,7 +139,7 @@ def importance_table(
     sampling_rate: float | None,
 ) -> pd.DataFrame:
     """Return the table of ``Explainer.importance``."""
-    keys = list(by) if isinstance(by, list | tuple) and by else [by]
+    keys: list[Any] = list(by) if isinstance(by, list | tuple) and by else [by]
     membership, index = _membership(background.plan, keys, groups)
     columns, cases = background.labels, slice(None)
     if target is not None and background.classes is None:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from sktime_xrocket.core.panel import Panel
-from sktime_xrocket.explain.background import Background, Question
+from sktime_xrocket.explain.background import Background, Question, stretched
 
 #: A window is ten points, unless that would make fewer or more windows than these.
 WINDOW, FEWEST_WINDOWS, MOST_WINDOWS = 10, 8, 64
@@ -29,7 +29,7 @@ def _donors(
     drawn = [
         background.panel.cases[i] for i in rng.choice(cases, n, replace=len(cases) < n)
     ]
-    return [case[:, np.arange(length) * case.shape[1] // length] for case in drawn]
+    return [stretched(case, length) for case in drawn]
 
 
 def _scores(

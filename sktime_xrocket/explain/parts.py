@@ -31,7 +31,7 @@ _SCALERS = (
 
 @dataclass(frozen=True)
 class Parts:
-    """The fitted steps of a model, in order. ``read`` turns X into the first's input."""
+    """A model's fitted steps, in order. ``read`` turns X into the first's input."""
 
     read: Callable[[Any], Any]
     before: list[Any]
@@ -47,10 +47,14 @@ class Parts:
 
     def panel(self, X: Any) -> Panel:
         """Return X as XRocket sees it."""
+        return engine.conform(self.plan, self.unmatched_panel(X))
+
+    def unmatched_panel(self, X: Any) -> Panel:
+        """Return what reaches XRocket, with the channels still in X's order."""
         X = self.read(X)
         for step in self.before:
             X = step.transform(X)
-        return engine.conform(self.plan, self.transformer._to_panel(X))
+        return self.transformer._to_panel(X)
 
     def features(self, panel: Panel) -> np.ndarray:
         """Return the features of a panel."""
@@ -164,11 +168,12 @@ def _flatten(model: Any) -> Iterator[Any]:
         inner = [step for _, step in model.steps if step not in (None, "passthrough")]
     elif hasattr(model, "best_estimator_"):
         inner = [model.best_estimator_]
-    elif hasattr(model, "steps_"):
-        inner = [step for _, step in model.steps_]
     elif hasattr(getattr(model, "transformers_", None), "steps_"):
         last = "classifier_" if hasattr(model, "classifier_") else "regressor_"
         inner = [model.transformers_, getattr(model, last)]
+    # Last of the sktime pipelines, since the others keep unfitted steps here.
+    elif hasattr(model, "steps_"):
+        inner = [step for _, step in model.steps_]
     elif _is_xrocket(getattr(model, "transformer_", None)):
         inner = [model.transformer_, model.estimator_]
     else:

@@ -18,7 +18,7 @@ LONGEST_LABEL = 48
 
 
 def text(value: object, longest: int = LONGEST_LABEL) -> str:
-    """Return users' text, shortened, so that matplotlib does not read it as a formula."""
+    """Return users' text, shortened, in a form that matplotlib shows as it is."""
     plain = str(value)
     if len(plain) > longest:
         plain = f"{plain[: longest // 2]}…{plain[-longest // 2 + 1 :]}"

@@ -43,7 +43,8 @@ _QUESTIONS = {
 _HINTS = {
     "dilation": "A time scale is the stretch of signal that one pattern covers.",
     "view": "Raw is the signal itself, slope its change from point to point, smooth "
-    "its moving mean, trend the moving mean of the slope, and envelope how much it moves.",
+    "its moving mean, trend the moving mean of the slope, and envelope how much it "
+    "moves.",
 }
 
 
@@ -83,8 +84,8 @@ def _introduction(background: Background) -> Iterator[str]:
     yield _tag(
         "p",
         f"This model {task}. It slides small patterns, such as a peak or a rise, along "
-        f"{len(background.plan.channels)} channel(s) and measures for what share of the "
-        f"time each one matches. It uses {len(background.plan):,} such measurements. "
+        f"{len(background.plan.channels)} channel(s) and measures for what share of "
+        f"the time each matches. It uses {len(background.plan):,} such measurements. "
         f"This page describes what it does on {len(background.panel):,} cases.",
     )
     yield _tag(
@@ -121,7 +122,8 @@ def _patterns(explainer: Any) -> Iterator[str]:
     yield _tag("h2", "Which patterns?")
     yield _tag(
         "p",
-        "A match is high where the signal has the pattern's shape, and negative where it has the opposite shape.",
+        "A match is high where the signal has the pattern's shape, and negative where "
+        "it has the opposite shape.",
     )
     yield "<ol>"
     for rank, (name, sentence) in enumerate(
@@ -142,9 +144,9 @@ def _cases(examples: Explanation) -> Iterator[str]:
         colours = "speak for the predicted class, and blue ones against it"
     yield _tag(
         "p",
-        f"Some typical cases. Red stretches {colours}. Each channel is scaled to its own "
-        "band. Near each end, a pattern overhangs the series and meets zeros: the padded "
-        f"edges. {examples.note}",
+        f"Some typical cases. Red stretches {colours}. Each channel is scaled to its "
+        "own band. Near each end, a pattern overhangs the series and meets zeros: the "
+        f"padded edges. {examples.note}",
     )
     for i in range(len(examples)):
         size = plots.case_size(len(examples.channels))

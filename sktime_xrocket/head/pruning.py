@@ -1,36 +1,68 @@
-"""Choosing the features that a smaller model keeps."""
+"""Choosing the features that a smaller model keeps.
+
+Keeping only the largest weights fits the training set's accidents and keeps many
+near-duplicates. An even selection that leans toward large weights loses less accuracy.
+"""
 
 import numpy as np
 
 from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.core.sample import spread
 from sktime_xrocket.head.ridge import Problem
 from sktime_xrocket.head.training import Source, train
 
-#: Whole blocks go first, until this many times the wanted features remain. A block
-#: costs as much time as 30 features, however few of its own are left.
-BLOCK_STAGE = 3
+#: Channel combinations go if their effect is below this share of the strongest one's.
+WEAK = 0.1
+#: The cases that those effects are measured on.
+EFFECT_CASES = 256
+#: A block takes the time of dozens of features, so each is to keep about this many.
+FEATURES_PER_BLOCK = 35
+#: The share of blocks kept is at least this many times the share of features.
+BLOCK_MARGIN = 3.5
 
 
 def choose_features(
     plan: Plan, source: Source, problem: Problem, n_kept: int
 ) -> np.ndarray:
-    """Return ``n_kept`` positions, dropping at most half at a time and refitting.
+    """Return the positions of ``n_kept`` features."""
+    fit = train(plan, source, problem)
+    weights = np.linalg.norm(fit.coef * fit.spread, axis=0)
+    weights = weights / (weights.max() or 1) + 1e-9
+    features = source.features(plan, spread(len(problem.targets), EFFECT_CASES))
+    strength = np.zeros(len(plan))
+    order = np.argsort(plan.combination, kind="stable")
+    for own in np.split(order, np.flatnonzero(np.diff(plan.combination[order])) + 1):
+        strength[own] = (features[:, own] @ fit.coef[:, own].T).var(axis=0).sum()
+    cutoff = min(WEAK * strength.max(), np.sort(strength)[-n_kept])
+    kept = np.flatnonzero(strength >= cutoff)
 
-    Refitting lets a survivor take over the weight of its dropped near-duplicates.
-    """
-    block = np.unique(
-        np.stack([plan.view, plan.dilation, plan.combination]),
-        axis=1,
-        return_inverse=True,
-    )[1].ravel()
-    kept = np.arange(len(plan))
-    while len(kept) > n_kept:
-        fit = train(plan.take(kept), source, problem)
-        weight = np.square(fit.coef * fit.spread).sum(axis=0)
-        size = max(n_kept, len(kept) // 2)
-        if len(kept) > BLOCK_STAGE * n_kept:
-            size = max(size, BLOCK_STAGE * n_kept)
-            group = block[kept]
-            weight = np.bincount(group, weight)[group] / np.bincount(group)[group]
-        kept = np.sort(kept[np.argsort(-weight, kind="stable")[:size]])
-    return kept
+    keys = np.stack([plan.view, plan.combination, plan.dilation])[:, kept]
+    block = np.unique(keys, axis=1, return_inverse=True)[1].ravel()
+    sizes = np.bincount(block)
+    n_blocks = max(
+        n_kept / FEATURES_PER_BLOCK,
+        BLOCK_MARGIN * n_kept / len(plan) * len(plan.block_table),
+        # Enough for n_kept features even if the smallest blocks are picked.
+        int(np.sort(sizes).cumsum().searchsorted(n_kept)) + 1,
+    )
+    chosen = _pick_evenly(
+        np.bincount(block, weights[kept]), min(int(n_blocks), len(sizes))
+    )
+    kept = kept[np.isin(block, chosen)]
+    return kept[_pick_evenly(weights[kept], n_kept)]
+
+
+def _pick_evenly(weights: np.ndarray, n: int) -> np.ndarray:
+    """Pick ``n`` positions at equal steps of the cumulative weight."""
+    certain = np.zeros(len(weights), bool)
+    while True:
+        rest = np.where(certain, 0, weights)
+        left = n - np.count_nonzero(certain)
+        # A weight of a step or more would be hit twice, so it is taken outright.
+        large = rest * left >= rest.sum() * (1 - 1e-9)
+        if left == 0 or not large.any():
+            break
+        certain |= large
+    steps = (np.arange(left) + 0.5) / max(left, 1) * rest.sum()
+    certain[rest.cumsum().searchsorted(steps)] = True
+    return np.flatnonzero(certain)

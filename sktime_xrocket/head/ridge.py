@@ -89,7 +89,7 @@ def solve_over_cases(
     gram = blas.ssyr(lift, unit, a=gram, overwrite_a=True)
     wanted = problem.normalized()[0] * root[:, None]
     probes = probe_cases(n_cases)
-    # With the probes last, their part of the inverse needs only the factor's last block.
+    # With the probes last, their part of the inverse needs only the factor's end.
     order = np.concatenate([np.delete(np.arange(n_cases), probes), probes])
     if len(probes) < n_cases:
         gram += np.triu(gram, 1).T

@@ -1,0 +1,46 @@
+PYTHON ?= python3
+# The torch release that the tests are run with.
+TORCH ?= torch==2.13.0
+BIN = .venv/bin
+PIP = -m pip install --quiet
+
+.PHONY: demo test test-newest lint bench gpu
+
+demo: .venv/demo-ready
+	$(BIN)/python -m sktime_xrocket --report xrocket_report.html
+
+test: .venv/dev-ready
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+
+# aeon holds numba, numpy and pandas back, so the newest get an environment without it.
+test-newest: .venv-newest/ready
+	OMP_NUM_THREADS=1 .venv-newest/bin/pytest -q -n 2
+
+lint: .venv/dev-ready
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/dev-ready
+	$(BIN)/python benchmarks/speed.py
+
+gpu: .venv/dev-ready
+	$(BIN)/python -c "import torch; assert torch.cuda.is_available(), 'torch sees no GPU'"
+	$(BIN)/pytest -q tests/test_oracle.py tests/test_torch.py -k cuda
+	$(BIN)/python benchmarks/torch_speed.py --gpu
+
+.venv/demo-ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(PIP) -e ".[plot]"
+	touch $@
+
+.venv/dev-ready: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/python $(PIP) "$(TORCH)"
+	$(BIN)/python $(PIP) -e ".[dev]"
+	touch $@
+
+.venv-newest/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-newest
+	.venv-newest/bin/python $(PIP) --upgrade --upgrade-strategy eager -e ".[plot,test]"
+	touch $@
