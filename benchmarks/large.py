@@ -32,19 +32,31 @@ print(time.perf_counter() - started)
 """
 
 JOBS = {
-    "transform 1 x 20,000,000 points": SETUP.format(1, 20_000_000) + TRANSFORM.format("raw"),
+    "transform 1 x 20,000,000 points": SETUP.format(1, 20_000_000)
+    + TRANSFORM.format("raw"),
     "the same, all views": SETUP.format(1, 20_000_000) + TRANSFORM.format("all"),
-    "fit 200,000 cases x 100 points, 2,000 features": SETUP.format(200_000, 100) + TRAIN.format(2000),
-    "fit 50,000 x 100, 10,000 features": SETUP.format(50_000, 100) + TRAIN.format(10_000),
+    "fit 200,000 cases x 100 points, 2,000 features": SETUP.format(200_000, 100)
+    + TRAIN.format(2000),
+    "fit 50,000 x 100, 10,000 features": SETUP.format(50_000, 100)
+    + TRAIN.format(10_000),
 }
-MILLION = {"fit 1,000,000 x 100, 10,000 features": SETUP.format(10**6, 100) + TRAIN.format(10_000)}
+MILLION = {
+    "fit 1,000,000 x 100, 10,000 features": SETUP.format(10**6, 100)
+    + TRAIN.format(10_000)
+}
 
 
 def on_workers(n_workers):
     """Return the seconds to fit and to predict on a local cluster."""
-    X = da.random.default_rng(0).standard_normal((200_000, 1, 500), chunks=(12_500, -1, -1), dtype=np.float32)
+    X = da.random.default_rng(0).standard_normal(
+        (200_000, 1, 500), chunks=(12_500, -1, -1), dtype=np.float32
+    )
     y = np.arange(len(X)) % 3
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "threads_per_worker": 1,
+    }
     with LocalCluster(n_workers=n_workers, **options) as cluster, Client(cluster):
         model = XRocketClassifier(XRocket(2000))
         # Lets each worker import the package and load the compiled loops.
@@ -55,12 +67,18 @@ def on_workers(n_workers):
         distributed.fit(model, X, y)
         fitted = time.perf_counter()
         distributed.predict(model, X).compute()
-        return {"workers": n_workers, "fit s": fitted - started, "predict s": time.perf_counter() - fitted}
+        return {
+            "workers": n_workers,
+            "fit s": fitted - started,
+            "predict s": time.perf_counter() - fitted,
+        }
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--million", action="store_true", help="run only the largest fit")
+    parser.add_argument(
+        "--million", action="store_true", help="run only the largest fit"
+    )
     million = parser.parse_args().million
     rows = []
     for name, script in (MILLION if million else JOBS).items():

@@ -20,7 +20,7 @@ from sktime_xrocket.estimators.features import FeatureMethods
 from sktime_xrocket.estimators.inputs import numbers
 from sktime_xrocket.estimators.models import ModelMethods
 from sktime_xrocket.extras import require
-from sktime_xrocket.head.ridge import Sums
+from sktime_xrocket.head.forms import Sums
 from sktime_xrocket.head.training import Source, source_of
 
 require("dask")

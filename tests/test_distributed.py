@@ -16,7 +16,11 @@ from sktime_xrocket import distributed  # noqa: E402
 
 @pytest.fixture(scope="module", autouse=True)
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "threads_per_worker": 1,
+    }
     with LocalCluster(n_workers=2, **options) as cluster, Client(cluster) as client:
         yield client
 
@@ -95,7 +99,7 @@ def test_losing_a_worker_changes_nothing(data, tmp_path, monkeypatch):
     monkeypatch.setattr(
         distributed._DaskSource,
         "sums",
-        lambda *a: (tmp_path / "armed").touch() or sums(*a),
+        lambda *a, **k: (tmp_path / "armed").touch() or sums(*a, **k),
     )
     model = distributed.fit(expected.clone(), X, data[1])
     (tmp_path / "fired").rename(tmp_path / "armed")

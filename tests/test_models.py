@@ -72,8 +72,9 @@ def test_a_class_of_one_case_and_constant_features(rng):
     X, y = waves(rng, 30, 4)
     X[:, 1], y[0] = 5, 2
     assert np.isfinite(classifier().fit(X, y).predict_proba(X)).all()
-    flat = classifier().fit(np.ones_like(X), y)
-    assert_array_equal(flat.predict(X), np.bincount(y).argmax())
+    for views in ("raw", "all"):
+        flat = XRocketClassifier(XRocket(views=views)).fit(np.ones_like(X), y)
+        assert_array_equal(flat.predict(X), np.bincount(y).argmax())
     assert_allclose(XRocketRegressor().fit(X[:1], [3.5]).predict(X), 3.5)
     assert_allclose(XRocketRegressor().fit(X, np.full(30, 0.1)).predict(X), 0.1)
 

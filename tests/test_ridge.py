@@ -1,11 +1,13 @@
 """The head's two forms against scikit-learn's ridge."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge, RidgeCV
 
-from sktime_xrocket.head import ridge
+from sktime_xrocket.head import forms, linalg, ridge
 
 
 def make_data(n_cases, n_features, weighted, noise=0.5):
@@ -20,26 +22,22 @@ def make_data(n_cases, n_features, weighted, noise=0.5):
     return features.astype(np.float32), targets, weights
 
 
-def solve(form, features, targets, weights):
+def solve(form, features, targets, weights, groups=None):
     problem = ridge.Problem(targets, weights, ridge.PENALTIES)
+    rest = problem.normalized()[0], weights
     if form == "features":
 
         def add_up(shift, scaled):
-            batches = zip(
-                *(np.array_split(a, 3) for a in (features, scaled, weights)),
-                strict=True,
-            )
-            first, *rest = batches
-            return ridge.Sums.of([first], shift) + ridge.Sums.of(rest, shift)
+            parts = (np.array_split(a, 3) for a in (features, scaled, weights))
+            first, *others = zip(*parts, strict=True)
+            return forms.Sums.of([first], shift) + forms.Sums.of(others, shift)
 
-        probes = features[ridge.probe_cases(len(features))]
-        return ridge.solve_over_features(probes, add_up, problem)
-    n_blocks = 3 if form == "cases in blocks" else 1
-
-    def blocks():
-        return (block.copy() for block in np.array_split(features, n_blocks, axis=1))
-
-    return ridge.solve_over_cases(blocks, problem)
+        probes = features[forms.probe_cases(len(features))]
+        return ridge.solve(forms.OverFeatures(probes, add_up, *rest), problem, groups)
+    edges = [0, *([20, 45] if form == "cases in blocks" else []), features.shape[1]]
+    blocks = [slice(*ends) for ends in pairwise(edges)]
+    built = forms.OverCases(lambda block: features[:, block].copy(), blocks, *rest)
+    return ridge.solve(built, problem, groups)
 
 
 @pytest.mark.parametrize("small_limits", [False, True])
@@ -48,8 +46,8 @@ def solve(form, features, targets, weights):
 @pytest.mark.parametrize("form", ["cases", "cases in blocks", "features"])
 def test_fit_and_leave_one_out(monkeypatch, form, shape, weighted, small_limits):
     if small_limits:
-        monkeypatch.setattr(ridge, "PANEL", 8)
-        monkeypatch.setattr(ridge, "PROBE_CASES", 25)
+        monkeypatch.setattr(linalg, "PANEL", 8)
+        monkeypatch.setattr(forms, "PROBE_CASES", 25)
     features, targets, weights = make_data(*shape, weighted)
     fit = solve(form, features, targets, weights)
 
@@ -61,7 +59,7 @@ def test_fit_and_leave_one_out(monkeypatch, form, shape, weighted, small_limits)
     )
     assert not fit.coef[:, 3].any()
     for probe, left_out in list(
-        zip(ridge.probe_cases(shape[0]), fit.left_out, strict=True)
+        zip(forms.probe_cases(shape[0]), fit.left_out, strict=True)
     )[::5]:
         rest = np.arange(shape[0]) != probe
         library.fit(scaled[rest], targets[rest], weights[rest])
@@ -78,3 +76,27 @@ def test_penalty_is_scikit_learns(form, noise):
     assert solve(form, features, targets, weights).alpha == pytest.approx(
         library.alpha_, 1e-4
     )
+
+
+@pytest.mark.parametrize("form", ["cases", "cases in blocks", "features"])
+def test_second_fit_leans_on_the_useful_group(form):
+    features, targets, weights = make_data(120, 100, False)
+    features[:, 50:] = np.random.default_rng(1).random((120, 50))
+    groups = np.arange(100) // 50
+    fit = solve(form, features, targets, weights, groups)
+
+    scaled = np.delete(features, 3, axis=1).astype(float)
+    scaled, groups = (
+        (scaled - scaled.mean(axis=0)) / scaled.std(axis=0),
+        np.delete(groups, 3),
+    )
+    first = RidgeCV(ridge.PENALTIES * 99).fit(scaled, targets)
+    gram = scaled.T @ scaled
+    freedom = np.diag(np.linalg.solve(gram + first.alpha_ * np.eye(99), gram))
+    ratio = np.bincount(groups, (first.coef_**2).sum(axis=0)) / np.bincount(
+        groups, freedom
+    )
+    assert ratio[0] > 2 * ratio[1]
+    scaled *= ratio[groups] / np.sqrt(np.mean(ratio[groups] ** 2))
+    expected = RidgeCV(ridge.PENALTIES * 99).fit(scaled, targets).predict(scaled)
+    assert_allclose(features @ fit.coef.T + fit.intercept, expected, atol=0.02)

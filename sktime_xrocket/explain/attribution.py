@@ -151,7 +151,7 @@ def batches(plan: Plan, panel: Panel) -> Iterator[slice | np.ndarray]:
 
 
 def _sharpness(plan: Plan, cases: Panel, length: int) -> np.ndarray:
-    """Return (channels, 1): how far single points can be set against the mean.
+    """Return, as (channels, 1), how far single points can be trusted.
 
     That is near 1 where the cases are aligned and differ smoothly from their mean. In
     noise, or where events move, single points mislead and the map needs smoothing.
@@ -183,7 +183,7 @@ def _share_among_taps(
     distance: np.ndarray,
     credit: np.ndarray,
 ) -> None:
-    """Add to ``credit`` what, times ``distance``, is each point's share of the terms."""
+    """Add to ``credit`` each point's share of the terms, over its ``distance``."""
     totals = distance[:, members[:, 0]]
     for column in members.T[1:]:
         totals[:, column >= 0] += distance[:, column[column >= 0]]

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from sktime_xrocket.core.activations import activations
 from sktime_xrocket.core.kernels import CENTER, N_TAPS
@@ -16,6 +15,7 @@ from sktime_xrocket.explain.plots import (
     INK,
     RED,
     axes_of_size,
+    percent,
     text,
     time_axis,
 )
@@ -76,7 +76,8 @@ def _draw_taps(
 ) -> None:
     """Show the stretch of signal around the best match, with the taps on it."""
     length, half = len(activation), CENTER * row.dilation
-    margin = half if 2 * half < length else 0
+    # A match with all nine taps on the signal is the clearest, if there is one.
+    margin = half if (activation[half:-half] > row.threshold).any() else 0
     best = margin + int(activation[margin : length - margin].argmax())
     taps = best + (np.arange(N_TAPS) - CENTER) * row.dilation
     real, heavy = (taps >= 0) & (taps < length), np.array(row.pattern) > 0
@@ -148,7 +149,7 @@ def _draw_activation(
 
 def _draw_distribution(ax: Axes, background: Background, shares: np.ndarray) -> None:
     ax.set_xlabel("time above threshold")
-    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.xaxis.set_major_formatter(percent)
     dots: dict[str, Any] = {"s": 9, "color": BLUE, "alpha": 0.55, "linewidths": 0}
     if background.outcome is not None:
         ax.scatter(shares, background.outcome[:, 0], **dots)

@@ -1,7 +1,7 @@
 """One call for each question that a domain expert asks."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from numbers import Real
 from os import PathLike
 from pathlib import Path

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import pyplot
 from matplotlib.axes import Axes
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.ticker import MaxNLocator
 
 from sktime_xrocket.core.kernels import PATTERNS
 from sktime_xrocket.explain.explanation import Explanation
@@ -23,6 +23,11 @@ def text(value: object, longest: int = LONGEST_LABEL) -> str:
     if len(plain) > longest:
         plain = f"{plain[: longest // 2]}…{plain[-longest // 2 + 1 :]}"
     return plain.replace("$", r"\$")
+
+
+def percent(share: float, position: object) -> str:
+    """Format a tick."""
+    return f"{100 * share:g}%"
 
 
 def axes_of_size(ax: Axes | None, size: tuple[float, float]) -> Axes:
@@ -78,7 +83,7 @@ def plot_importance(
     ax.hlines(rows, shown["low"], shown["high"], color=INK, linewidth=1.2)
     ax.set_yticks(rows, [text(label) for label in group_labels(shown, sampling_rate)])
     ax.set_ylim(len(shown) - 0.4, -0.6)
-    ax.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    ax.xaxis.set_major_formatter(percent)
     ax.xaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     ax.set_xlabel("share of the effect on the score, with 95% interval")
     nouns = {"channels": "channel combination", "dilation": "time scale"}
@@ -125,16 +130,14 @@ def plot_case(explanation: Explanation, i: int, ax: Axes | None) -> Axes:
 
     bar = ax.figure.colorbar(image, ax=ax, pad=0.02, aspect=18 + n_channels)
     bar.ax.set_ylim(-limit, limit)
-    sides = (
-        "lowers ← prediction → raises" if explanation.regression else "against ← → for"
-    )
+    sides = "lowers ← → raises" if explanation.regression else "against ← → for"
     bar.set_label(sides)
     ax.set_title(_case_title(explanation, i), loc="left", fontsize="medium")
     return ax
 
 
 def _case_title(explanation: Explanation, i: int) -> str:
-    question = f"why {text(explanation.targets[i])}"
+    question = f"why class {text(explanation.targets[i])}"
     if explanation.regression:
         question = "why this prediction"
     elif explanation.versus is not None:

@@ -1,9 +1,8 @@
 """Training the default head on a panel, in bounded memory."""
 
-from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass
-from functools import singledispatch
+from functools import partial, singledispatch
 
 import numpy as np
 
@@ -11,14 +10,8 @@ from sktime_xrocket import engine
 from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.head.ridge import (
-    Problem,
-    Solution,
-    Sums,
-    probe_cases,
-    solve_over_cases,
-    solve_over_features,
-)
+from sktime_xrocket.head.forms import OverCases, OverFeatures, Sums, probe_cases
+from sktime_xrocket.head.ridge import Form, Problem, Solution, solve
 from sktime_xrocket.progress import progress
 
 #: The head solves a system of this size at most: the fewer of cases and features.
@@ -86,29 +79,41 @@ def train(plan: Plan, source: Source, problem: Problem) -> Solution:
     n_cases, n_features = len(problem.targets), len(plan)
     check_size(n_cases, n_features)
     small = n_cases * n_features * min(n_cases, n_features) < THREADED_WORK
-    with one_blas_thread() if small else nullcontext():
-        return _solve(plan, source, problem)
+    with one_blas_thread() if small else nullcontext(), ExitStack() as stack:
+        form = _form(plan, source, problem, stack)
+        return solve(form, problem, _groups(plan))
 
 
-def _solve(plan: Plan, source: Source, problem: Problem) -> Solution:
-    n_cases, n_features = len(problem.targets), len(plan)
+def _groups(plan: Plan) -> np.ndarray | None:
+    """Group features by view and by time scale, in steps of four.
+
+    With one view a second fit gains nothing measurable, so there are no groups.
+    """
+    if np.ptp(plan.view) == 0:
+        return None
+    return (
+        plan.view.astype(np.int64) * 32 + np.log2(plan.dilation).astype(np.int64) // 2
+    )
+
+
+def _form(plan: Plan, source: Source, problem: Problem, stack: ExitStack) -> Form:
+    targets, weights = problem.normalized()[0], problem.weights
+    n_cases, n_features = len(targets), len(plan)
     if n_cases > n_features:
-        return solve_over_features(
-            source.features(plan, probe_cases(n_cases)),
-            lambda shift, scaled: source.sums(plan, shift, scaled, problem.weights),
-            problem,
-        )
+        add_up = partial(source.sums, plan, weights=weights)
+        probes = source.features(plan, probe_cases(n_cases))
+        return OverFeatures(probes, add_up, targets, weights)
     step = min(HELD_VALUES // n_cases, max(512, 2 * GRAM_WORK // n_cases**2))
+    blocks = [slice(i, min(i + step, n_features)) for i in range(0, n_features, step)]
+    if len(blocks) == 1:
+        return OverCases(lambda _: source.features(plan), blocks, targets, weights)
+    passes = 2 if _groups(plan) is None else 5
+    advance = stack.enter_context(
+        progress("XRocket fit", passes * n_features, "features")
+    )
 
-    def blocks() -> Iterator[np.ndarray]:
-        if n_features <= step:
-            yield source.features(plan)
-            return
-        with progress("XRocket head", n_features, "features") as advance:
-            for columns in np.array_split(
-                np.arange(n_features), -(-n_features // step)
-            ):
-                yield source.features(plan.take(columns))
-                advance(len(columns))
+    def read(block: slice) -> np.ndarray:
+        advance(block.stop - block.start)
+        return source.features(plan.take(np.arange(block.start, block.stop)))
 
-    return solve_over_cases(blocks, problem)
+    return OverCases(read, blocks, targets, weights)
