@@ -100,7 +100,10 @@ def calls(n_cases):
         "* pipeline": [
             m() * head()[0] * head()[1] for m in (XRocket, MiniRocketMultivariate)
         ],
-        "scikit-learn pipeline": [
+        "scikit-learn pipeline, aeon.XRocket": [
+            make_pipeline(m(), *head()) for m in (aeon.XRocket, AeonRocket)
+        ],
+        "scikit-learn pipeline, XRocket": [
             make_pipeline(m(), *head()) for m in (XRocket, AeonRocket)
         ],
     }

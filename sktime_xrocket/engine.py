@@ -3,7 +3,7 @@
 import sys
 import warnings
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial, singledispatch
@@ -238,7 +238,7 @@ def transform(
 
 def transform_in_batches(
     plan: Plan, panel: Panel, compute: Compute, n_cases: int, label: str = "transform"
-) -> Iterator[np.ndarray]:
+) -> Generator[np.ndarray, None, None]:
     """Yield the features of ``n_cases`` cases at a time, in order."""
     panel = conform(plan, panel)
     with progress(f"XRocket {label}", len(panel), "cases") as advance:

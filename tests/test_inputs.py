@@ -204,7 +204,7 @@ def test_other_spellings_of_missing(X):
 
 def test_values_that_would_overflow_are_refused(X):
     with pytest.raises(ValueError, match="too large"):
-        small(X).transform(X * 1e300)
+        small(X).transform(X * 1e307)
 
 
 def test_imputer_fills_the_gaps(X):

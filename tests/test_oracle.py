@@ -5,6 +5,7 @@ import os
 from importlib.util import find_spec
 
 import naive
+import numpy as np
 import pytest
 from hypothesis import given
 from numpy.testing import assert_array_equal
@@ -31,7 +32,7 @@ def run(model, cases, backend):
     other.backend, other.device = BACKENDS[backend]
     features = other.transform(cases)
     if backend != "numba":
-        [counter] = other.plan.cache.values()
+        [counter] = other.plan.cache.values() or other.plan._widened.cache.values()
         fused = INTERPRETED or (backend == "cuda" and find_spec("triton"))
         assert type(counter).__name__ == ("FusedCounter" if fused else "Layers")
     return features
@@ -58,3 +59,15 @@ def test_series_of_many_tiles(backend, rng, method):
     features = run(model, cases, backend)
     naive.assert_true_names(model, cases, features)
     assert features.equals(model.transform(cases))
+
+
+def test_cases_far_outside_the_training_range(backend, rng):
+    X = rng.normal(size=(5, 2, 80))
+    model = XRocket(600, views=("raw", "smooth")).fit(X)
+    X[1, 0] += 1e7
+    X[3] *= 1e60
+    features = run(model, X, backend)
+    naive.assert_true_names(model, X, features)
+    assert_array_equal(features, np.vstack([model.transform([case]) for case in X]))
+    above = model.activations(X, features.columns) > model.plan.threshold[:, None]
+    assert_array_equal(features, above.mean(axis=2).astype(np.float32))

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
 from sklearn.decomposition import PCA
 from sklearn.linear_model import RidgeClassifierCV
 from sklearn.model_selection import GridSearchCV, cross_val_score, train_test_split
@@ -62,6 +63,13 @@ def test_scikit_learn_model_selection(motions):
     pipeline = make_pipeline(small(), StandardScaler(), RidgeClassifierCV())
     assert list(pipeline.fit(X, y)[:-1].get_feature_names_out()) == list(
         pipeline[0].feature_map_.index
+    )
+    assert (
+        clone(pipeline)
+        .set_output(transform="pandas")
+        .fit(X, y)[-1]
+        .feature_names_in_.size
+        == 1008
     )
     for model, prefix in [
         (pipeline, "xrocket"),

@@ -140,7 +140,7 @@ def test_auto_takes_a_gpu_only_for_large_jobs(rng, monkeypatch):
 
 def test_a_torch_model_runs_without_torch(x, tmp_path, python):
     X = x.cpu().numpy()
-    model = XRocket(600, backend="torch", device=str(x.device)).fit(X)
+    model = XRocket(600, backend="torch", device=x.device).fit(X)
     (tmp_path / "saved").write_bytes(pickle.dumps((model, X, model.transform(X))))
     script = f"""
 import pickle, pytest, sys

@@ -12,7 +12,7 @@ triton = pytest.importorskip("triton")
 def test_oracle_suite_passes_on_the_interpreter(python):
     suite = str(Path(__file__).with_name("test_oracle.py"))
     script = f"import sys, pytest; sys.exit(pytest.main([{suite!r}, '-k', 'torch']))"
-    assert "4 passed" in python(script, TRITON_INTERPRET="1")
+    assert "5 passed" in python(script, TRITON_INTERPRET="1")
 
 
 @pytest.mark.parametrize("length", [20, 100, 10_000])

@@ -121,9 +121,25 @@ class NumbaBackend:
         ``out`` is contiguous float32. A single long case is cut into pieces of time,
         which ``spread`` may map over threads.
         """
-        length = values.shape[2]
-        z, inside = self.plan.standardized(np, values, lengths)
-        layout = Layout(self.plan, lengths, length)
+
+        def compute(plan: Plan, z: np.ndarray, inside: Any, lengths: np.ndarray) -> Any:
+            own = out if len(z) == len(out) else np.empty_like(out[: len(z)])
+            self._count(plan, z, inside, lengths, own, spread)
+            return own
+
+        self.plan.evaluate(np, values, lengths, compute)
+
+    def _count(
+        self,
+        plan: Plan,
+        z: np.ndarray,
+        inside: np.ndarray | None,
+        lengths: np.ndarray,
+        out: np.ndarray,
+        spread: Callable[..., Iterable[np.ndarray]],
+    ) -> None:
+        length = z.shape[2]
+        layout = Layout(plan, lengths, length)
         rows = (
             _aligned(self.counter_shape, "int32"),
             lengths[layout.lanes].astype(np.float32),

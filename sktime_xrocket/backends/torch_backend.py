@@ -52,26 +52,25 @@ class TorchBackend:
         self.device = find_device(device)
         #: Where float64 work runs; Apple's GPUs have none.
         self.wide = torch.device("cpu") if self.device.type == "mps" else self.device
-        if plan.precision == "float64":
-            self.device = self.wide
-        if self.device not in plan.cache:
-            plan.cache[self.device] = _counter(plan, self.device)
-        self.counter = plan.cache[self.device]
         room = CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
         self.batch_points = max(1, room // len(plan.channels))
         self.batch_cases = max(1, 4 * room // len(plan))
 
     def shares(self, values: Tensor, lengths: Tensor) -> Tensor:
         """Return the sorted features of padded cases, as float32."""
-        lengths = lengths.to(self.wide)
-        z, inside = self.plan.standardized(torch, values.to(self.wide), lengths)
-        z, inside = (
-            z.to(self.device),
-            inside if inside is None else inside.to(self.device),
-        )
-        counts = z.new_zeros((len(z), len(self.plan)), dtype=torch.int32)
-        for stage, signal in stage_views(torch, self.plan.schedule, z, inside):
-            self.counter(stage, signal, inside, counts)
+        cases = values.to(self.wide), lengths.to(self.wide)
+        return self.plan.evaluate(torch, *cases, self._shares)
+
+    def _shares(
+        self, plan: Plan, z: Tensor, inside: Tensor | None, lengths: Tensor
+    ) -> Tensor:
+        device = self.wide if plan.precision == "float64" else self.device
+        if device not in plan.cache:
+            plan.cache[device] = _counter(plan, device)
+        z, inside = z.to(device), None if inside is None else inside.to(device)
+        counts = z.new_zeros((len(z), len(plan)), dtype=torch.int32)
+        for stage, signal in stage_views(torch, plan.schedule, z, inside):
+            plan.cache[device](stage, signal, inside, counts)
         exact = torch.float32 if z.shape[2] <= 2**24 else torch.float64
         return (counts.to(self.wide).to(exact) / lengths[:, None].to(exact)).float()
 

@@ -31,11 +31,17 @@ def _block_activations(
 
 def activations(plan: Plan, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Return ``a(t)`` of every feature as (cases, features, time)."""
+    return np.asarray(plan.evaluate(np, values, lengths, _activations))
+
+
+def _activations(
+    plan: Plan, z: np.ndarray, inside: np.ndarray | None, lengths: np.ndarray
+) -> np.ndarray:
     schedule = plan.schedule
-    n_cases, _, length = values.shape
+    n_cases, _, length = z.shape
     result = np.empty((n_cases, len(plan), length), dtype=plan.precision)
     step = max(256, 2**16 // n_cases)
-    views = stage_views(np, schedule, *plan.standardized(np, values, lengths))
+    views = stage_views(np, schedule, z, inside)
     for block, signal in ((b, view) for stage, view in views for b in stage.blocks):
         first, last = schedule.block_start[block : block + 2]
         repeats = np.diff(schedule.cell_start[first : last + 1])

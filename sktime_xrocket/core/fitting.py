@@ -45,6 +45,7 @@ def fit_plan(
         named=panel.channels is not None,
         center=center,
         scale=scale,
+        peak=np.where(peak > 0, peak, 1.0),
         members=members,
         multiply=multiply,
         digits=quantile_digits(max(q.shape[1] for q in grid.levels.values())),

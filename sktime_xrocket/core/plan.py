@@ -1,6 +1,6 @@
 """The fitted model: one row of plain arrays for each output column."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from types import ModuleType
@@ -15,6 +15,8 @@ from sktime_xrocket.core.schedule import Schedule, build_schedule
 from sktime_xrocket.core.views import blank
 
 _PER_FEATURE = ("view", "dilation", "combination", "kernel", "quantile", "threshold")
+#: Cases that go this many times beyond the training peak are computed in float64.
+FAR = 8
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +29,8 @@ class Plan(Saved):
     named : bool
         Whether the labels came from the user or are positions.
     center, scale : ndarray (channels,)
+    peak : ndarray (channels,)
+        The largest ``|z|`` in training, or 1 if that is 0.
     members : ndarray (combinations, largest size)
         The channels of each combination, filled up with -1.
     multiply : bool
@@ -34,13 +38,14 @@ class Plan(Saved):
     digits : int
         Decimals of the quantile in a name; enough to keep the names distinct.
     view, dilation, combination, kernel, quantile, threshold : ndarray (features,)
-        The dtype of ``threshold`` is the precision of all arithmetic.
+        The dtype of ``threshold`` is the precision of the arithmetic.
     """
 
     channels: tuple[Hashable, ...]
     named: bool
     center: np.ndarray
     scale: np.ndarray
+    peak: np.ndarray
     members: np.ndarray
     multiply: bool
     digits: int
@@ -115,7 +120,7 @@ class Plan(Saved):
     def limits(self) -> np.ndarray:
         """The largest size of each used channel's values at which nothing overflows."""
         order = self.members.shape[1]
-        largest = float(np.finfo(self.precision).max)
+        largest = float(np.finfo(float).max)
         largest = largest ** (1 / order) if self.multiply else largest / order
         with np.errstate(over="ignore"):
             limits = largest / 256 * self.scale + np.abs(self.center)
@@ -157,6 +162,39 @@ class Plan(Saved):
     ) -> tuple[Array, Array | None]:
         """Return padded cases as ``standardize`` does, with the fitted moments."""
         return standardize(xp, values, lengths, self.center, self.scale, self.precision)
+
+    @cached_property
+    def _widened(self) -> Self:
+        return replace(self, threshold=self.threshold.astype(np.float64))
+
+    def evaluate(
+        self,
+        xp: ModuleType,
+        values: Array,
+        lengths: Array,
+        compute: Callable[["Plan", Array, Array | None, Array], Array],
+    ) -> Array:
+        """Return ``compute(plan, z, inside, lengths)``: one row for each padded case.
+
+        float32 was chosen for the training data's range. Cases far outside it get
+        float64, whatever their batch mates, so that their features stay true.
+        """
+        with np.errstate(over="ignore"):
+            z, inside = self.standardized(xp, values, lengths)
+        bounds = np.where(self.used, FAR * self.peak, np.inf)
+        if self.precision == "float64" or max(z.max(), -z.min()) <= bounds.min():
+            return compute(self, z, inside, lengths)
+        beyond = xp.abs(z) > xp.asarray(bounds[:, None], device=z.device)
+        far = beyond.reshape(len(z), -1).any(1)
+        if not far.any():
+            return compute(self, z, inside, lengths)
+        wide = self._widened.evaluate(xp, values[far], lengths[far], compute)
+        if far.all():
+            return wide
+        z[far] = 0
+        result = xp.asarray(compute(self, z, inside, lengths), dtype=wide.dtype)
+        result[far] = wide
+        return result
 
 
 def standardize(

@@ -61,6 +61,12 @@ class FeatureMethods:
         self.n_jobs = n_jobs
         super().__init__()
 
+    def __getstate__(self) -> dict[str, Any]:
+        # As text, a torch.device can be loaded where there is no torch.
+        device = None if self.device is None else str(self.device)
+        state: Any = super().__getstate__()
+        return {**state, "device": self.device if type(self.device) is int else device}
+
     def _fit_plan(self, X: Any) -> None:
         settings = Settings.of(self)
         engine.Compute.of(self).check_available()

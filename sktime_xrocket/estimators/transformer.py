@@ -7,6 +7,7 @@ from sktime.transformations.base import BaseTransformer
 from sktime.utils.sklearn import is_sklearn_transformer
 
 from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.settings import check_choice
 from sktime_xrocket.estimators.compat import ScikitLearnMixin
 from sktime_xrocket.estimators.features import FeatureMethods
 from sktime_xrocket.estimators.inputs import to_panel
@@ -105,6 +106,11 @@ class XRocket(FeatureMethods, ScikitLearnMixin, BaseTransformer):
     def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame:
         """Fit to X and return its features, unpacking it only once."""
         return super().fit_transform(self._to_panel(X), y)
+
+    def set_output(self, *, transform: str | None = None) -> Self:
+        """Accept scikit-learn's setting; the output is always a pandas data frame."""
+        check_choice("transform", transform or "default", ("default", "pandas"))
+        return self
 
     def __mul__(self, other: Any) -> Any:
         """Chain with another step, as ``*`` does for any sktime transformer."""

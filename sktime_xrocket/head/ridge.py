@@ -11,6 +11,7 @@ import numpy as np
 from sktime_xrocket.core.sample import spread
 from sktime_xrocket.head.forms import OverCases, OverFeatures, probe_cases
 from sktime_xrocket.head.linalg import cholesky, reciprocal
+from sktime_xrocket.progress import progress
 
 #: Penalties for each feature that varies, and where the search among them starts.
 PENALTIES = np.logspace(-4, 2, 7)
@@ -120,19 +121,21 @@ def _search(form: Form, penalties: np.ndarray) -> _Trial:
         if not _factor(form, alpha, work):
             return _Trial(np.inf, alpha, work, work)
         solution, residuals = form.attempt(work, alpha)
+        advance(1)
         error = float(np.square(residuals, dtype=np.float64).sum())
         return _Trial(error, alpha, solution, residuals)
 
-    best = first = trial(FIRST_PENALTY)
-    for path in (
-        range(FIRST_PENALTY - 1, -1, -1),
-        range(FIRST_PENALTY + 1, len(penalties)),
-    ):
-        for position in path:
-            other = trial(position)
-            if other.error >= best.error and np.isfinite(best.error):
+    with progress("XRocket penalty", len(penalties), "trials") as advance:
+        best = first = trial(FIRST_PENALTY)
+        for path in (
+            range(FIRST_PENALTY - 1, -1, -1),
+            range(FIRST_PENALTY + 1, len(penalties)),
+        ):
+            for position in path:
+                other = trial(position)
+                if other.error >= best.error and np.isfinite(best.error):
+                    break
+                best = other
+            if best is not first and np.isfinite(best.error):
                 break
-            best = other
-        if best is not first and np.isfinite(best.error):
-            break
-    return best
+        return best

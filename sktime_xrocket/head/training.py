@@ -1,6 +1,6 @@
 """Training the default head on a panel, in bounded memory."""
 
-from contextlib import ExitStack, nullcontext
+from contextlib import ExitStack, closing, nullcontext
 from dataclasses import dataclass
 from functools import partial, singledispatch
 
@@ -49,7 +49,8 @@ class Source:
         rows = zip(
             batches, np.split(targets, cuts), np.split(weights, cuts), strict=True
         )
-        return Sums.of(rows, shift)
+        with closing(batches):
+            return Sums.of(rows, shift)
 
 
 @singledispatch
