@@ -5,8 +5,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import pandas as pd
 
+from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.core.panel import Panel
-from sktime_xrocket.engine import Compute
 from sktime_xrocket.estimators.features import FeatureMethods
 from sktime_xrocket.estimators.inputs import to_panel
 from sktime_xrocket.estimators.models import ClassifierMethods, RegressorMethods

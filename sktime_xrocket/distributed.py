@@ -5,7 +5,7 @@ Each task runs the local engine on a chunk of cases, so features equal the local
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from itertools import groupby, pairwise
 from operator import add
 from typing import Any
@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from sktime_xrocket import engine
+from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.core.moments import Moments, measure
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
@@ -59,7 +60,7 @@ def transform(model: Any, X: da.Array) -> da.Array:
     """Return the lazy features (cases, features) of a transformer, or of a model's."""
     model._require_fit()
     transformer = model.transformer_ if isinstance(model, ModelMethods) else model
-    return _features(transformer.plan, _by_cases(X), engine.Compute.of(transformer))
+    return _features(transformer.plan, _by_cases(X), Compute.of(transformer))
 
 
 def predict(model: Any, X: da.Array) -> da.Array:
@@ -78,7 +79,7 @@ def _predict(model: Any, panel: Panel) -> np.ndarray:
     return np.asarray(model._predict(panel))
 
 
-def _features(plan: Plan, X: da.Array, compute: engine.Compute) -> da.Array:
+def _features(plan: Plan, X: da.Array, compute: Compute) -> da.Array:
     _check_channels(plan, X)
     most = max(1, CHUNK_FEATURES // len(plan))
     sizes = [
@@ -197,10 +198,8 @@ class _DaskSource(Source):
             for rows in [slice(start, start + n_cases)]
         ]
         while len(parts) > 1:
-            pairs = zip(parts[::2], parts[1::2], strict=False)
-            parts = [dask.delayed(add)(*pair) for pair in pairs] + parts[
-                len(parts) // 2 * 2 :
-            ]
+            pairs = [parts[i : i + 2] for i in range(0, len(parts), 2)]
+            parts = [reduce(add, pair) for pair in pairs]
         total: Sums = parts[0].compute()
         return total
 

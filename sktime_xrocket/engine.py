@@ -1,22 +1,15 @@
 """Fit a plan, and transform a panel with it in bounded batches on a back end."""
 
-import sys
-import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from functools import partial, singledispatch
-from importlib.metadata import version
-from importlib.util import find_spec
-from numbers import Integral
-from typing import Any, Protocol, Self
+from typing import Any
 
-import joblib
 import numpy as np
 import psutil
 
-from sktime_xrocket.backends.numba_backend import NumbaBackend
+from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.backends.numba_quantiles import quantiles
 from sktime_xrocket.backends.vector_ir import LANES
 from sktime_xrocket.blas import one_blas_thread
@@ -24,114 +17,8 @@ from sktime_xrocket.core.fitting import fit_plan
 from sktime_xrocket.core.moments import Moments, measure
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.settings import Settings, check_choice
-from sktime_xrocket.extras import require
+from sktime_xrocket.core.settings import Settings
 from sktime_xrocket.progress import progress
-
-#: Comparisons from which a GPU repays its start: about 3 s of one core's time, or
-#: 0.1 s where torch has already started it.
-GPU_WORK = 10**11
-GPU_WORK_WHEN_READY = 3 * 10**9
-
-
-class Backend(Protocol):
-    """Counts activations above thresholds for one plan."""
-
-    #: The most padded time points, and the most cases, to pass to ``count``.
-    batch_points: int
-    batch_cases: int
-
-    def count(
-        self,
-        values: np.ndarray,
-        lengths: np.ndarray,
-        out: np.ndarray,
-        spread: Callable[..., Iterable[Any]],
-    ) -> None:
-        """Write the sorted features of padded cases, longest first, to ``out``."""
-
-
-@dataclass(frozen=True)
-class Compute:
-    """Checked options for where the work runs. They never change a result."""
-
-    backend: str = "numba"
-    device: Any = None
-    n_jobs: int | None = 1
-
-    @classmethod
-    def of(cls, model: Any) -> Self:
-        """Read the options from a model's attributes of the same names."""
-        return cls(model.backend, model.device, model.n_jobs)
-
-    def __post_init__(self) -> None:
-        check_choice("backend", self.backend, ("auto", "numba", "torch"))
-        if self.n_jobs is not None and (
-            not isinstance(self.n_jobs, Integral) or self.n_jobs == 0
-        ):
-            raise ValueError(
-                "n_jobs must be a number of threads, or -1 for all cores, "
-                f"got {self.n_jobs!r}."
-            )
-        if self.backend == "numba" and self.device not in (None, "cpu"):
-            raise ValueError(
-                f"device={self.device!r} needs backend='torch' or 'auto'; "
-                "backend='numba' runs on the CPU."
-            )
-
-    @property
-    def n_threads(self) -> int:
-        """The number of threads; negative ``n_jobs`` count back from all cores."""
-        n_jobs = self.n_jobs or 1
-        return n_jobs if n_jobs > 0 else max(1, joblib.cpu_count() + 1 + n_jobs)
-
-    def check_available(self) -> None:
-        """Raise if the back end or device that was asked for is missing."""
-        if self._insists_on_torch():
-            require("torch")
-            from sktime_xrocket.backends.torch_backend import find_device
-
-            find_device(self.device)
-
-    def _insists_on_torch(self) -> bool:
-        return self.backend == "torch" or self.device not in (None, "cpu")
-
-    def backend_for(self, plan: Plan, n_points: int) -> Backend:
-        """Return the back end for a job of this many time points."""
-        automatic = self.backend == "auto" and self.device is None
-        work = n_points * len(plan) // self.n_threads
-        if automatic and _gpu_repays(work):
-            return self._torch_backend(plan)
-        if self._insists_on_torch():
-            try:
-                self.check_available()
-            except (ModuleNotFoundError, ValueError) as error:
-                # Fitting checked these, so the model has moved to another machine.
-                warnings.warn(
-                    f"Computing the same features with numba instead. {error}",
-                    stacklevel=2,
-                )
-            else:
-                return self._torch_backend(plan)
-        return NumbaBackend(plan)
-
-    def _torch_backend(self, plan: Plan) -> Backend:
-        from sktime_xrocket.backends.torch_backend import TorchBackend
-
-        return TorchBackend(plan, self.device)
-
-
-def _gpu_repays(work: int) -> bool:
-    loaded = sys.modules.get("torch")
-    ready = loaded is not None and loaded.cuda.is_initialized()
-    if work < (GPU_WORK_WHEN_READY if ready else GPU_WORK) or not find_spec("torch"):
-        return False
-    # A CPU-only build is not worth the seconds and memory that its import takes.
-    if loaded is None and version("torch").endswith("+cpu"):
-        return False
-    import torch
-
-    return bool(torch.cuda.is_available())
 
 
 @singledispatch
@@ -192,8 +79,8 @@ def transform(
         check_table(len(panel), len(plan))
         out = np.empty((len(panel), len(plan)), dtype=np.float32)
     panel = conform(plan, panel)
-    backend = compute.backend_for(plan, panel.n_points)
-    n_threads = compute.n_threads if isinstance(backend, NumbaBackend) else 1
+    compute = compute.decided(plan, panel.n_points)
+    backend, n_threads = compute.build(plan), compute.n_threads
     most = backend.batch_cases
     if n_threads > 1:
         most = min(most, -(-len(panel) // (4 * n_threads * LANES)) * LANES)
@@ -240,7 +127,7 @@ def transform_in_batches(
     plan: Plan, panel: Panel, compute: Compute, n_cases: int, label: str = "transform"
 ) -> Generator[np.ndarray, None, None]:
     """Yield the features of ``n_cases`` cases at a time, in order."""
-    panel = conform(plan, panel)
+    panel, compute = conform(plan, panel), compute.decided(plan, panel.n_points)
     with progress(f"XRocket {label}", len(panel), "cases") as advance:
         for start in range(0, len(panel), n_cases):
             batch = panel.take(slice(start, start + n_cases))

@@ -227,3 +227,12 @@ def test_prune_other_models(rng):
     assert XRocketRegressor(XRocket(840)).fit(X, y).prune(X, y).score(X, y) > 0.8
     pruned = classifier(estimator=LogisticRegression()).fit(X, y).prune(X, y)
     assert pruned.estimator_.coef_.shape == (1, 84)
+
+
+def test_only_the_ratios_of_class_weights_matter(rng):
+    X, y = waves(rng, 60)
+    small, large = (
+        classifier(class_weight={0: unit, 1: 3 * unit}).fit(X, y).predict_proba(X)
+        for unit in (1e-6, 1e6)
+    )
+    assert_allclose(small, large, atol=1e-4)

@@ -7,7 +7,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 
-from sktime_xrocket import XRocket, engine
+from sktime_xrocket import XRocket
+from sktime_xrocket.backends.choice import Compute
 
 torch = pytest.importorskip("torch")
 
@@ -131,11 +132,12 @@ def test_a_missing_device_is_named(rng, device):
 
 def test_auto_takes_a_gpu_only_for_large_jobs(rng, monkeypatch):
     plan = XRocket().fit(rng.normal(size=(2, 1, 20))).plan
-    monkeypatch.setattr(torch_backend, "TorchBackend", lambda *_: "torch")
     for available in (False, True):
         monkeypatch.setattr(torch.cuda, "is_available", lambda seen=available: seen)
-        assert engine.Compute("auto").backend_for(plan, 10**4) != "torch"
-        assert (engine.Compute("auto").backend_for(plan, 10**8) == "torch") == available
+        small, large = (
+            Compute("auto").decided(plan, n).backend for n in (10**4, 10**8)
+        )
+        assert (small, large) == ("numba", "torch" if available else "numba")
 
 
 def test_a_torch_model_runs_without_torch(x, tmp_path, python):

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from sktime_xrocket import engine
+from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.core.activations import activations
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
@@ -69,11 +70,11 @@ class FeatureMethods:
 
     def _fit_plan(self, X: Any) -> None:
         settings = Settings.of(self)
-        engine.Compute.of(self).check_available()
+        Compute.of(self).check_available()
         self._plan = engine.fit(settings, self._to_panel(X))
 
     def _features(self, panel: Panel, out: Any = None) -> np.ndarray:
-        return engine.transform(self.plan, panel, engine.Compute.of(self), out)
+        return engine.transform(self.plan, panel, Compute.of(self), out)
 
     @property
     def plan(self) -> Plan:

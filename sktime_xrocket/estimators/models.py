@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_sample_weight
 
 from sktime_xrocket import engine
+from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.estimators.features import FeatureMethods, shallow_copy
@@ -60,7 +61,7 @@ class ModelMethods:
         self._fit_head(self._source(panel), y)
 
     def _source(self, panel: Panel) -> Source:
-        return source_of(panel, engine.Compute.of(self.transformer_))
+        return source_of(panel, Compute.of(self.transformer_))
 
     def _fit_head(self, source: Source, y: np.ndarray) -> None:
         plan = self.transformer_.plan
@@ -82,7 +83,7 @@ class ModelMethods:
 
     def _apply(self, method: Callable[[np.ndarray], Any], X: Any) -> np.ndarray:
         """Run a method of the head on X's features, a bounded batch at a time."""
-        plan, compute = self.transformer_.plan, engine.Compute.of(self.transformer_)
+        plan, compute = self.transformer_.plan, Compute.of(self.transformer_)
         panel = self._to_panel(X)
         if isinstance(self.estimator_, RidgeHead):
             scores = np.empty((len(panel), len(self.estimator_.coef_)))

@@ -25,8 +25,10 @@ from sktime_xrocket.explain.background import (
     stretched,
 )
 
-#: The contrast cases that give the baseline its shape over time, and its most points.
-PROFILE_CASES = 128
+#: The contrast cases that give a baseline its shape over time: about this many for
+#: all classes together, and at least the fewest for each unless they are long.
+PROFILE_CASES, FEWEST_PROFILE_CASES = 128, 16
+#: The most values in a baseline; a longer one is kept at a lower resolution.
 PROFILE_VALUES = 2**21
 #: Values of one array that are worked on at a time.
 BATCH_VALUES = 2**16
@@ -55,8 +57,8 @@ class Attributor:
         cases = background.contrast(question)
         self.mean = np.mean(background.features[cases], axis=0, dtype=np.float64)
 
-        longest = background.panel.longest
-        size = int(np.clip(2**18 // longest, 4, PROFILE_CASES))
+        size = max(PROFILE_CASES // len(background.columns), FEWEST_PROFILE_CASES)
+        size = min(size, max(4, 2**18 // background.panel.longest))
         some = background.panel.take(stratified(background.labels, cases, size))
         most = max(64, PROFILE_VALUES // (len(plan.block_table) + len(plan.channels)))
         self.length = min(int(np.median(some.lengths)), most)

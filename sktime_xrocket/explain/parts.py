@@ -16,6 +16,7 @@ from sktime.datatypes import convert_to
 from sktime.transformations.adapt import TabularToSeriesAdaptor
 
 from sktime_xrocket import engine
+from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.explain.scores import class_scores, head_scores
@@ -58,7 +59,7 @@ class Parts:
 
     def features(self, panel: Panel) -> np.ndarray:
         """Return the features of a panel."""
-        return engine.transform(self.plan, panel, engine.Compute.of(self.transformer))
+        return engine.transform(self.plan, panel, Compute.of(self.transformer))
 
     def scores(self, features: np.ndarray) -> np.ndarray:
         """Return one column for each class or regression target."""
@@ -71,7 +72,7 @@ class Parts:
 
     def panel_scores(self, panel: Panel) -> np.ndarray:
         """Return the scores of a panel, in bounded memory."""
-        compute, n_cases = engine.Compute.of(self.transformer), 2**23 // len(self.plan)
+        compute, n_cases = Compute.of(self.transformer), 2**23 // len(self.plan)
         batches = engine.transform_in_batches(self.plan, panel, compute, n_cases)
         return np.concatenate([self.scores(features) for features in batches])
 

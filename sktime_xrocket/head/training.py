@@ -7,6 +7,7 @@ from functools import partial, singledispatch
 import numpy as np
 
 from sktime_xrocket import engine
+from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
@@ -29,7 +30,7 @@ class Source:
     """Where features come from. Dask's source overrides both methods."""
 
     panel: Panel
-    compute: engine.Compute
+    compute: Compute
 
     def features(self, plan: Plan, cases: np.ndarray | None = None) -> np.ndarray:
         """Return the features of some cases, or of all."""
@@ -54,7 +55,7 @@ class Source:
 
 
 @singledispatch
-def source_of(panel: Panel, compute: engine.Compute) -> Source:
+def source_of(panel: Panel, compute: Compute) -> Source:
     """Return the source for a kind of panel."""
     return Source(panel, compute)
 
@@ -79,6 +80,8 @@ def train(plan: Plan, source: Source, problem: Problem) -> Solution:
     """Fit ridge regression on the plan's features."""
     n_cases, n_features = len(problem.targets), len(plan)
     check_size(n_cases, n_features)
+    # The penalties assume an average weight of 1.
+    problem = problem._replace(weights=problem.weights / problem.weights.mean())
     small = n_cases * n_features * min(n_cases, n_features) < THREADED_WORK
     with one_blas_thread() if small else nullcontext(), ExitStack() as stack:
         form = _form(plan, source, problem, stack)
