@@ -134,10 +134,8 @@ def test_auto_takes_a_gpu_only_for_large_jobs(rng, monkeypatch):
     plan = XRocket().fit(rng.normal(size=(2, 1, 20))).plan
     for available in (False, True):
         monkeypatch.setattr(torch.cuda, "is_available", lambda seen=available: seen)
-        small, large = (
-            Compute("auto").decided(plan, n).backend for n in (10**4, 10**8)
-        )
-        assert (small, large) == ("numba", "torch" if available else "numba")
+        chosen = [Compute("auto").decided(plan, n).backend for n in (10**4, 10**8)]
+        assert chosen == ["numba", "torch" if available else "numba"]
 
 
 def test_a_torch_model_runs_without_torch(x, tmp_path, python):

@@ -34,6 +34,8 @@ PROFILE_VALUES = 2**21
 BATCH_VALUES = 2**16
 #: A map is smoothed over this many points on each side, and over fewer if short.
 SMOOTHING, POINTS_PER_SMOOTHING = 4, 20
+#: Smooth cases count as at least this well aligned.
+UNALIGNED = 0.16
 
 
 class _Run(NamedTuple):
@@ -167,8 +169,9 @@ def _sharpness(plan: Plan, cases: Panel, length: int) -> np.ndarray:
         np.square(a, dtype=np.float64).sum(axis=(0, 2)) + 1e-300
         for a in (z, rest, np.diff(rest))
     )
-    aligned, smooth = 1 - unexplained / total, 1 - steps / (2 * unexplained)
-    return np.sqrt(aligned.clip(0, 1) * smooth.clip(0, 1))[:, None]
+    aligned = (1 - unexplained / total).clip(0, 1)
+    smooth = (1 - steps / (2 * unexplained)).clip(0, 1)
+    return np.sqrt(smooth * np.maximum(aligned, UNALIGNED * smooth))[:, None]
 
 
 def _distance(differences: np.ndarray, plan: Plan) -> np.ndarray:
