@@ -39,12 +39,11 @@ UNALIGNED = 0.16
 
 
 class _Run(NamedTuple):
-    """Blocks of one view and dilation on a batch: their signal and their terms."""
+    """Blocks of one view and dilation on a batch, and their terms."""
 
     stage: Stage
     dilation: int
     blocks: range
-    view: np.ndarray
     terms: np.ndarray
 
 
@@ -62,10 +61,10 @@ class Attributor:
         size = max(PROFILE_CASES // len(background.columns), FEWEST_PROFILE_CASES)
         size = min(size, max(4, 2**18 // background.panel.longest))
         some = background.panel.take(stratified(background.labels, cases, size))
-        most = max(64, PROFILE_VALUES // (len(plan.block_table) + len(plan.channels)))
+        most = max(64, PROFILE_VALUES // len(plan.block_table))
         self.length = min(int(np.median(some.lengths)), most)
         self.term_profile = np.zeros((len(plan.block_table), self.length), np.float32)
-        self.view_profile: dict[Stage, np.ndarray] = {}
+        self.mean_signal = np.zeros((len(plan.channels), self.length))
         for batch in batches(plan, some):
             self._add_to_profiles(*some.padded(batch), 1 / len(some))
         self.smoothing = min(SMOOTHING, self.length // POINTS_PER_SMOOTHING)
@@ -90,7 +89,7 @@ class Attributor:
                 for first in same[::step]:
                     blocks = range(first, min(first + step, same[-1] + 1))
                     terms = layout.weigh(blocks, self.sorted_weights)
-                    yield _Run(stage, dilation, blocks, view, terms)
+                    yield _Run(stage, dilation, blocks, terms)
 
     def _add_to_profiles(
         self, values: np.ndarray, lengths: np.ndarray, share: float
@@ -102,11 +101,7 @@ class Attributor:
             self.term_profile[run.blocks.start : run.blocks.stop] += (
                 terms.sum(0) * share
             )
-            if run.blocks.start == run.stage.blocks.start:
-                view = _warp(run.view, lengths, own, 0).sum(axis=0) * share
-                self.view_profile[run.stage] = (
-                    self.view_profile.get(run.stage, 0) + view
-                )
+        self.mean_signal += _warp(z, lengths, own, 0).sum(axis=0) * share
 
     def attribute(
         self, values: np.ndarray, lengths: np.ndarray, features: np.ndarray
@@ -118,15 +113,17 @@ class Attributor:
         by_block = np.add.reduceat(contributions, plan.block_table[:, 2], axis=1)
         z, inside = plan.standardized(np, values, lengths)
         times, ends = np.arange(z.shape[2]), lengths[:, None, None]
+        mean_signal = _warp(self.mean_signal[None], own, lengths, 0)
+        distance = blank(np, _distance(z - mean_signal, plan), inside)
+        # The floor keeps the running sums of _spread accurate.
+        floor = 1e-3 * distance.sum(axis=2, keepdims=True) / ends
+        pull = blank(np, distance + floor, inside)
         result, on_edges = np.zeros(z.shape), np.zeros(len(z))
         for stage, runs in groupby(
             self._runs(z, inside, lengths), lambda run: run.stage
         ):
-            credit, distance = np.zeros(z.shape), None
+            credit = np.zeros(z.shape)
             for run in runs:
-                if distance is None:
-                    usual = _warp(self.view_profile[stage][None], own, lengths, 0)
-                    distance = blank(np, _distance(run.view - usual, plan), inside)
                 blocks = slice(run.blocks.start, run.blocks.stop)
                 half = CENTER * run.dilation
                 usual = _warp(self.term_profile[None, blocks], own, lengths, half)
@@ -141,10 +138,11 @@ class Attributor:
                 on_edges += (terms.sum(axis=1) * padded[:, 0]).sum(axis=1)
                 members = plan.members[plan.schedule.block_combination[blocks]]
                 _share_among_taps(terms, members, run.dilation, distance, credit)
-            result += _blur(
-                credit * distance, *reach(stage.view, stage.dilation), inside
+            result += _spread(
+                credit * distance, *reach(stage.view, stage.dilation), pull
             )
-        smooth = _blur(result, self.smoothing, self.smoothing, inside)
+        evenly = (times < ends).astype(float)
+        smooth = _spread(result, self.smoothing, self.smoothing, evenly)
         return self.sharpness * result + (1 - self.sharpness) * smooth, on_edges
 
 
@@ -215,20 +213,22 @@ def _over_taps(values: np.ndarray, dilation: int) -> np.ndarray:
     return result
 
 
-def _blur(
-    values: np.ndarray, before: int, after: int, inside: np.ndarray | None
+def _spread(
+    values: np.ndarray, before: int, after: int, pull: np.ndarray
 ) -> np.ndarray:
-    """Share each point's value equally among the real points in a window around it."""
+    """Share each point's value over a window around it, in proportion to ``pull``."""
     if before == after == 0:
         return values
+    totals = np.maximum(_window_sums(pull, before, after), 1e-300)
+    return pull * _window_sums(values / totals, after, before)
+
+
+def _window_sums(values: np.ndarray, before: int, after: int) -> np.ndarray:
     length = values.shape[2]
-    times = np.arange(length)
-    ends = length if inside is None else inside.sum(axis=2, keepdims=True)
-    counts = np.minimum(times + after, ends - 1) - np.maximum(times - before, 0) + 1
-    sums = np.zeros((*values.shape[:2], length + 1))
-    np.cumsum(values / np.maximum(counts, 1), axis=2, out=sums[..., 1:])
-    high, low = np.minimum(times + before + 1, length), np.maximum(times - after, 0)
-    return blank(np, sums.take(high, axis=2) - sums.take(low, axis=2), inside)
+    times, sums = np.arange(length), np.zeros((*values.shape[:2], length + 1))
+    np.cumsum(values, axis=2, out=sums[..., 1:])
+    high, low = np.minimum(times + after + 1, length), np.maximum(times - before, 0)
+    return sums.take(high, axis=2) - sums.take(low, axis=2)
 
 
 def _warp(rows: np.ndarray, old: np.ndarray, new: np.ndarray, edge: int) -> np.ndarray:
