@@ -10,6 +10,7 @@ import numpy as np
 import psutil
 
 from sktime_xrocket.backends.choice import Compute
+from sktime_xrocket.backends.numba_layout import viewer
 from sktime_xrocket.backends.numba_quantiles import quantiles
 from sktime_xrocket.backends.vector_ir import LANES
 from sktime_xrocket.blas import one_blas_thread
@@ -35,7 +36,7 @@ def scan(panel: Panel) -> list[Moments]:
 def fit(settings: Settings, panel: Panel) -> Plan:
     """Fit a plan. It is the same whichever back end will run it."""
     with one_blas_thread():
-        return fit_plan(settings, panel, quantiles, scan)
+        return fit_plan(settings, panel, quantiles, viewer, scan)
 
 
 def conform(plan: Plan, panel: Panel) -> Panel:
@@ -143,7 +144,7 @@ def _reporting(
     function: Callable[[Any], Any],
     pieces: range,
 ) -> Iterator[Any]:
-    """Map over one stage's pieces of a long case, and report each."""
+    """Map over a long case's pieces for one stage, and report each."""
     share = int(lengths[0]) // (len(pieces) * len(plan.schedule.stages))
     for result in spread(function, pieces):
         advance(share)

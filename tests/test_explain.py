@@ -22,8 +22,7 @@ from sktime.transformations.difference import Differencer
 from strategies import fitted_models
 
 from sktime_xrocket import Explainer, XRocket, XRocketClassifier, XRocketRegressor
-from sktime_xrocket.backends.numba_backend import Layout
-from sktime_xrocket.core.schedule import stage_views
+from sktime_xrocket.backends.numba_layout import Layout
 from sktime_xrocket.estimators.inputs import to_panel
 
 TIMES = np.arange(20)
@@ -167,14 +166,11 @@ def test_the_terms_behind_a_map_are_the_oracles(drawn):
         if plan.schedule.columns is None
         else np.argsort(plan.schedule.columns)
     )
-    layout, terms = Layout(plan, lengths, values.shape[2]), 0
-    for stage, view in stage_views(
-        np, plan.schedule, *plan.standardized(np, values, lengths)
-    ):
-        layout.load(view)
-        terms += layout.weigh(stage.blocks, weights[order].astype(np.float32)).sum(
-            axis=1
-        )
+    layout = Layout(plan, plan.standardized(np, values, lengths)[0], lengths)
+    terms = sum(
+        layout.weigh(blocks, weights[order].astype(np.float32)).sum(axis=1)
+        for blocks in layout.rounds()
+    )
     rows = list(model.feature_map_.itertuples())
     for case, own in zip(cases, terms, strict=True):
         above = [naive.activation(model, case, row) > row.threshold for row in rows]

@@ -15,7 +15,8 @@ def compile_now(
     """Compile these signatures or load them from the cache, and allow no others."""
     # numba's cache watches only the function's own file, so the name carries the rest.
     here = Path(__file__).parent
-    sources = [*sorted(here.glob("*.py")), here.parent / "core" / "kernels.py"]
+    sources = sorted(here.glob("*.py"))
+    sources += [here.parent / "core" / name for name in ("kernels.py", "views.py")]
     digest = zlib.crc32(b"".join(path.read_bytes() for path in sources))
     function.__qualname__ = f"{function.__name__}_{digest:08x}"
     # The functions allocate nothing, so they need no reference counting.
@@ -27,3 +28,11 @@ def compile_now(
         compiled.compile(signature)
     compiled.disable_compile()
     return compiled
+
+
+def in_both_precisions(
+    function: Callable[..., None], arguments: str
+) -> Callable[..., None]:
+    """Compile with ``{0}`` as float32 and float64, so that no later input waits."""
+    signatures = [f"void({arguments.format(real)})" for real in ("f4", "f8")]
+    return compile_now(function, signatures)

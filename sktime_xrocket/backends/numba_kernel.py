@@ -4,7 +4,8 @@ They work on vectors of eight values: eight successive time points of one case o
 short series, one time point of ``group`` = 8 interleaved cases. Only the last step,
 which sums or transposes the counters, tells the two apart.
 
-``signal`` is (groups, channels, ROW + group * time + ROW), with zeros at both ends.
+``signal`` is (groups, rows, ROW + group * time + ROW or more), with zeros at both ends.
+A row is one view of one channel.
 ``ends`` (groups, LANES) holds each lane's end; a group's first case is its longest.
 ``blocks`` is rows of ``Plan.block_table``.
 """
@@ -16,7 +17,7 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from sktime_xrocket.backends.compiling import compile_now
+from sktime_xrocket.backends.compiling import in_both_precisions
 from sktime_xrocket.backends.numba_tiles import (
     ROW,
     ROW_STEP,
@@ -93,21 +94,14 @@ def _weigh(job: Any, weights: np.ndarray, out: np.ndarray) -> None:
                 weigh_tile((out[g, block, at:], weights[blocks[block, 2] :], *sweep))
 
 
-def _in_both_precisions(
-    function: Callable[..., None], rest: str
-) -> Callable[..., None]:
-    """Compile both at once, so that no later input waits to compile."""
-    signatures = [f"void({_JOB.format(real)}, {rest})" for real in ("f4", "f8")]
-    return compile_now(function, signatures)
-
-
 @cache
 def count_loop() -> Callable[..., None]:
     """Return ``_count``, compiled."""
-    return _in_both_precisions(_count, "i8, i8, i4[::1], f4[:,::1], i8[:,::1], f4[::1]")
+    rest = "i8, i8, i4[::1], f4[:,::1], i8[:,::1], f4[::1]"
+    return in_both_precisions(_count, f"{_JOB}, {rest}")
 
 
 @cache
 def weigh_loop() -> Callable[..., None]:
     """Return ``_weigh``, compiled."""
-    return _in_both_precisions(_weigh, "f4[::1], f4[:,:,::1]")
+    return in_both_precisions(_weigh, f"{_JOB}, f4[::1], f4[:,:,::1]")

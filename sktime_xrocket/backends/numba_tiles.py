@@ -22,19 +22,32 @@ TILE_SIZE = (N_TAPS + len(PAIRS)) * ROW
 Tally = Callable[[ir.Value, Iterable[ir.Value]], None]
 
 
+def inside_row(v: Emitter, position: ir.Value, stride: ir.Value) -> ir.Value:
+    """Return where to read a tile of a signal's row, at any position in time."""
+    b = v.builder
+    place, last = b.add(position, I64(ROW)), b.sub(stride, I64(ROW))
+    # Unsigned, a place before the start is also beyond the end, on zeros.
+    return b.select(b.icmp_unsigned("<", place, last), place, last)
+
+
+def real_lanes(v: Emitter, position: ir.Value, ends: ir.Value) -> ir.Value:
+    """Return which lanes of the vector at a position come before their ends."""
+    b = v.builder
+    lanes = b.add(v.splat(b.trunc(position, I32)), COUNTS(list(range(LANES))))
+    return b.icmp_signed("<", lanes, ends)
+
+
 @step
 def fill_tile(v: Emitter, *arguments: ir.Value) -> None:
     """Store the rows of the sum of some channels, from ``start`` on."""
     tile, tile_at, signal, signal_at, stride, members, first, size = arguments[:8]
     start, width, spacing, ends = arguments[8:]
     b = v.builder
-    last = b.sub(stride, I64(ROW))
     lane_ends = v.load(ends)
-    places = []
-    for j in range(N_TAPS):
-        place = b.add(b.add(start, I64(ROW)), b.mul(spacing, I64(j - CENTER)))
-        # Unsigned, a place before the start is also beyond the end, on zeros.
-        places.append(b.select(b.icmp_unsigned("<", place, last), place, last))
+    places = [
+        inside_row(v, b.add(start, b.mul(spacing, I64(j - CENTER))), stride)
+        for j in range(N_TAPS)
+    ]
 
     with v.loop(0, width, LANES) as (i, _):
         position = b.add(start, i)
@@ -54,8 +67,7 @@ def fill_tile(v: Emitter, *arguments: ir.Value) -> None:
         for j in range(1, N_TAPS):
             total = total if j == CENTER else b.fadd(total, steps[j])
         # NaN is above no threshold, so time points after a case's end never count.
-        lanes = b.add(v.splat(b.trunc(position, I32)), COUNTS(list(range(LANES))))
-        real = b.icmp_signed("<", lanes, lane_ends)
+        real = real_lanes(v, position, lane_ends)
         total = b.select(real, total, vector([float("nan")] * LANES))
         heavy = [b.fmul(value, vector([3.0] * LANES)) for value in steps]
         heavy[CENTER] = vector(None)

@@ -53,7 +53,7 @@ class Emitter:
         return cgutils.for_range_slice(self.builder, I64(start), stop, I64(step))
 
     @contextmanager
-    def repeat(self, start: ir.Value, stop: ir.Value) -> Iterator[ir.Value]:
+    def repeat(self, start: ir.Value, stop: ir.Value, step: int = 1) -> Iterator[Any]:
         """Emit a loop that runs at least once and that LLVM does not unroll."""
         b = self.builder
         index = self.variable(start)
@@ -61,7 +61,7 @@ class Emitter:
         b.branch(body)
         b.position_at_end(body)
         yield b.load(index)
-        b.store(b.add(b.load(index), I64(1)), index)
+        b.store(b.add(b.load(index), I64(step)), index)
         branch = b.cbranch(b.icmp_signed("<", b.load(index), stop), body, after)
         hint = b.module.add_metadata(["llvm.loop.unroll.disable"])
         loop = b.module.add_metadata([f"loop{len(b.module.metadata)}", hint])

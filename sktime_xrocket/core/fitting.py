@@ -10,7 +10,7 @@ from sktime_xrocket.core.moments import Moments, merge
 from sktime_xrocket.core.names import quantile_digits
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.sample import Sample
+from sktime_xrocket.core.sample import Sample, ViewMaker
 from sktime_xrocket.core.settings import Settings
 from sktime_xrocket.core.thresholds import Quantiles, choose_precision, fit_thresholds
 
@@ -19,6 +19,7 @@ def fit_plan(
     settings: Settings,
     panel: Panel,
     quantiles: Quantiles,
+    viewer: ViewMaker,
     scan: Callable[[Panel], list[Moments]],
 ) -> Plan:
     """Fit a plan. ``scan`` is the only step that reads all of the data."""
@@ -34,7 +35,7 @@ def fit_plan(
 
     sample = Sample(panel, center, scale)
     precision, lift = choose_precision(sample.neighbours(), peak, multiply)
-    taps = sample.taps(grid, precision)
+    taps = sample.taps(grid, precision, viewer)
     members = np.full((grid.n_combinations, len(grid.members)), -1)
     start = 0
     for group in grid.members:

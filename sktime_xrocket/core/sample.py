@@ -1,15 +1,20 @@
 """A bounded, deterministic sample of what the kernels' taps see in training."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from sktime_xrocket.core.grid import GOLDEN_RATIO, Grid
 from sktime_xrocket.core.kernels import CENTER, N_TAPS
 from sktime_xrocket.core.panel import SCAN_VALUES, Panel
 from sktime_xrocket.core.plan import standardize
-from sktime_xrocket.core.views import VIEWS, Views, window
+from sktime_xrocket.core.views import VIEWS, window
 
 #: Training data up to this many time points is used whole.
 SAMPLE_POINTS = 1024
+
+#: From ``z`` and its lengths to a function like ``Views.take``.
+ViewMaker = Callable[[np.ndarray, np.ndarray], Callable[[str, int], np.ndarray]]
 
 
 class Sample:
@@ -39,7 +44,7 @@ class Sample:
         values, lengths = np.concatenate(pairs), np.array([2])
         return standardize(np, values, lengths, self.center, self.scale, "float64")[0]
 
-    def taps(self, grid: Grid, precision: str) -> np.ndarray:
+    def taps(self, grid: Grid, precision: str, viewer: ViewMaker) -> np.ndarray:
         """Return (views x dilations, channels, 9, points), as in ``grid.levels``."""
         shape = (len(grid.levels), self.panel.n_channels, N_TAPS, self.size)
         taps = np.empty(shape, precision)
@@ -49,7 +54,9 @@ class Sample:
             values, lengths = self.panel.padded(batch)
             n_cases, n_channels, length = values.shape
             moments = (self.center, self.scale)
-            views = Views(np, *standardize(np, values, lengths, *moments, precision))
+            take = viewer(
+                standardize(np, values, lengths, *moments, precision)[0], lengths
+            )
             # A zero on each side of a case stands for everything outside it.
             signal = np.zeros((n_channels, n_cases, length + 2), precision)
             starts = rows * (length + 2) + 1
@@ -58,8 +65,7 @@ class Sample:
                 view = VIEWS[code]
                 if source != (view, window(view, dilation)):
                     source = (view, window(view, dilation))
-                    seen = views.take(view, dilation)
-                    signal[..., 1:-1] = seen.transpose(1, 0, 2)
+                    signal[..., 1:-1] = take(view, dilation).transpose(1, 0, 2)
                 places = starts + (times + offsets * dilation).clip(-1, length)
                 taps[key, ..., slot] = signal.reshape(n_channels, -1).take(places, 1)
         return taps

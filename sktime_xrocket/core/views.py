@@ -1,7 +1,13 @@
-"""The views of a standardized channel, written once for numpy and torch."""
+"""The views of a standardized channel, each defined once as a recipe of steps.
 
+numpy and torch follow a recipe in ``Views``, and numba in ``backends.numba_views``.
+"""
+
+from enum import IntEnum
+from functools import lru_cache
 from math import prod
 from types import ModuleType
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,6 +22,36 @@ _AVERAGED = ("smooth", "envelope", "trend")
 _KEPT_VALUES = 2**21
 
 
+class Action(IntEnum):
+    """What a step computes at ``t``, with zeros outside the series."""
+
+    ADD = 0  # first[t] + second[t + offset]
+    SLOPE = 1  # first[t] - second[t + offset], and 0 at t = 0 and after the end
+    ABS = 2  # abs(first[t])
+    MEAN = 3  # first[t] * (1 / width), and 0 after the end
+
+
+class Slot(IntEnum):
+    """The signals that a recipe works with: its input, its result, and three spare."""
+
+    Z = 0
+    VIEW = 1
+    BASE = 2
+    EVEN = 3
+    ODD = 4
+
+
+class Step(NamedTuple):
+    """One pass over time."""
+
+    action: Action
+    target: Slot
+    first: Slot
+    second: Slot = Slot.Z
+    offset: int = 0
+    width: int = 1
+
+
 def window(view: str, dilation: int) -> int:
     """Return the number of points that the view averages over."""
     return dilation + 1 if view in _AVERAGED else 1
@@ -25,6 +61,34 @@ def reach(view: str, dilation: int) -> tuple[int, int]:
     """Return how many points before and after ``t`` the view's value at ``t`` reads."""
     width = window(view, dilation)
     return width // 2 + (view in _OF_SLOPE), (width - 1) // 2
+
+
+@lru_cache(1024)
+def recipe(view: str, dilation: int) -> tuple[Step, ...]:
+    """Return the steps from ``z`` to a view. The raw view has none."""
+    steps, base = [], Slot.Z
+    if view in _OF_SLOPE:
+        base = Slot.BASE if view in _AVERAGED else Slot.VIEW
+        steps.append(Step(Action.SLOPE, base, Slot.Z, Slot.Z, -1))
+    if view == "envelope":
+        steps.append(Step(Action.ABS, base, base))
+    if view not in _AVERAGED:
+        return tuple(steps)
+    # The neighbours on each side are made up of sums of 1, 2, 4, ... points. Unlike a
+    # running sum, that rounds the same way at every position and on every device.
+    width, total = window(view, dilation), base
+    for side, n_points in ((-1, width // 2), (1, (width - 1) // 2)):
+        sums, distance = base, 1
+        for level in range(n_points.bit_length()):
+            size = 1 << level
+            if n_points & size:
+                steps.append(Step(Action.ADD, Slot.VIEW, total, sums, side * distance))
+                total, distance = Slot.VIEW, distance + size
+            if 2 * size <= n_points:
+                doubled = Slot.ODD if level % 2 else Slot.EVEN
+                steps.append(Step(Action.ADD, doubled, sums, sums, side * size))
+                sums = doubled
+    return (*steps, Step(Action.MEAN, Slot.VIEW, total, width=width))
 
 
 def blank(xp: ModuleType, signal: Array, inside: Array | None) -> Array:
@@ -41,57 +105,38 @@ class Views:
     def __init__(self, xp: ModuleType, z: Array, inside: Array | None) -> None:
         self.xp, self.z, self.inside = xp, z, inside
         self._view = ""
-        self._base = z
-        self._sums: dict[tuple[int, int], Array] = {}
+        self._kept: dict[Step, Array] = {}
 
     def take(self, view: str, dilation: int) -> Array:
         """Return a view. Successive dilations of one view share work."""
-        xp = self.xp
         if view != self._view:
-            self._view, self._base, self._sums = view, self.z, {}
-            if view in _OF_SLOPE:
-                slope = xp.zeros_like(self.z)
-                xp.subtract(self.z[..., 1:], self.z[..., :-1], out=slope[..., 1:])
-                slope = xp.abs(slope) if view == "envelope" else slope
-                self._base = blank(xp, slope, self.inside)
-        if view not in _AVERAGED:
-            return self._base
-        width = window(view, dilation)
-        total = xp.asarray(self._base, copy=True)
+            self._view, self._kept = view, {}
+        slots = {Slot.Z: self.z, Slot.VIEW: self.z}
+        small = prod(self.z.shape) <= _KEPT_VALUES
         # numpy copies rows shorter than its buffer into it, which triples the time.
         with np.errstate():
             np.setbufsize(256)
-            self._add_neighbours(total, -1, width // 2)
-            self._add_neighbours(total, 1, (width - 1) // 2)
-        total *= 1 / width
-        return blank(xp, total, self.inside)
+            for step in recipe(view, dilation):
+                result = self._kept.get(step)
+                if result is None:
+                    result = self._run(step, slots[step.first], slots[step.second])
+                if step.target == Slot.BASE or (small and step.target != Slot.VIEW):
+                    self._kept[step] = result
+                slots[step.target] = result
+        return slots[Slot.VIEW]
 
-    def _add_neighbours(self, total: Array, side: int, n_points: int) -> None:
-        """Add the ``n_points`` before (side -1) or after (side 1) each time point.
-
-        They are made up of sums of 1, 2, 4, ... points. Unlike a running sum, that
-        rounds the same way at every position, in every batch and on every device.
-        """
-        sums, size, distance = self._base, 1, 1
-        while size <= n_points:
-            if n_points & size:
-                _add_shifted(total, sums, side * distance)
-                distance += size
-            if 2 * size <= n_points:
-                doubled = self._sums.get((side, size))
-                if doubled is None:
-                    doubled = self.xp.asarray(sums, copy=True)
-                    _add_shifted(doubled, sums, side * size)
-                    if prod(sums.shape) <= _KEPT_VALUES:
-                        self._sums[side, size] = doubled
-                sums = doubled
-            size *= 2
-
-
-def _add_shifted(total: Array, values: Array, offset: int) -> None:
-    """Add ``values[..., t + offset]``, where it exists, to ``total[..., t]``."""
-    if offset > 0:
-        target, source = total[..., :-offset], values[..., offset:]
-    else:
-        target, source = total[..., -offset:], values[..., :offset]
-    target += source
+    def _run(self, step: Step, first: Array, second: Array) -> Array:
+        xp, offset = self.xp, step.offset
+        if step.action == Action.ABS:
+            return xp.abs(first)
+        if step.action == Action.MEAN:
+            return blank(xp, first * (1 / step.width), self.inside)
+        early, late = slice(-abs(offset)), slice(abs(offset), None)
+        here, there = (early, late) if offset > 0 else (late, early)
+        if step.action == Action.SLOPE:
+            result = xp.zeros_like(first)
+            xp.subtract(first[..., here], second[..., there], out=result[..., here])
+            return blank(xp, result, self.inside)
+        result = first if step.first == step.target else xp.asarray(first, copy=True)
+        xp.add(result[..., here], second[..., there], out=result[..., here])
+        return result

@@ -12,11 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sktime_xrocket.backends.numba_backend import Layout
+from sktime_xrocket.backends.numba_layout import Layout
 from sktime_xrocket.core.kernels import CENTER
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.schedule import Stage, stage_views
+from sktime_xrocket.core.schedule import Stage
 from sktime_xrocket.core.views import blank, reach
 from sktime_xrocket.explain.background import (
     Background,
@@ -78,10 +78,10 @@ class Attributor:
         self, z: np.ndarray, inside: np.ndarray | None, lengths: np.ndarray
     ) -> Iterator[_Run]:
         plan = self.plan
-        layout = Layout(plan, lengths, z.shape[2])
+        layout = Layout(plan, z, lengths)
         step = max(1, BATCH_VALUES // (len(z) * z.shape[2]))
-        for stage, view in stage_views(np, plan.schedule, z, inside):
-            layout.load(view)
+        stages = plan.schedule.stages
+        for stage in (s for r in layout.rounds() for s in stages if s.blocks[0] in r):
             for dilation, group in groupby(
                 stage.blocks, plan.schedule.block_dilation.item
             ):
