@@ -14,9 +14,7 @@ def compile_now(
 ) -> Callable[..., Any]:
     """Compile these signatures or load them from the cache, and allow no others."""
     # numba's cache watches only the function's own file, so the name carries the rest.
-    here = Path(__file__).parent
-    sources = sorted(here.glob("*.py"))
-    sources += [here.parent / "core" / name for name in ("kernels.py", "views.py")]
+    sources = sorted(Path(__file__).parents[1].glob("*/*.py"))
     digest = zlib.crc32(b"".join(path.read_bytes() for path in sources))
     function.__qualname__ = f"{function.__name__}_{digest:08x}"
     # The functions allocate nothing, so they need no reference counting.

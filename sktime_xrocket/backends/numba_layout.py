@@ -29,6 +29,11 @@ def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     return spare[skip : skip + size].reshape(shape)
 
 
+def row_stride(size: int) -> int:
+    """Return the room for a row: whole tiles, and one of zeros at each end."""
+    return (-(-size // ROW) + 2) * ROW
+
+
 class Signal:
     """Padded cases ``z`` at place 0, and places for some of their views after it.
 
@@ -46,7 +51,7 @@ class Signal:
         self.lanes = cases.reshape(-1, group).repeat(LANES // group, axis=1)
         self.ends = (lengths[self.lanes] * group).astype(np.int32)
         n_rows = n_groups * (1 + n_places) * self.n_channels
-        stride = (-(-self.length * group // ROW) + 2) * ROW
+        stride = row_stride(self.length * group)
         self._memory = aligned((n_rows + N_SPARE * (n_places > 0), stride), z.dtype)
         self.rows = self._memory[:n_rows].reshape(n_groups, -1, stride)
         z = z if len(cases) == len(z) else z[cases]
@@ -60,7 +65,7 @@ class Signal:
 
     def make(self, recipes: Recipes) -> None:
         """Follow the recipes."""
-        if len(recipes.spans):
+        if len(recipes.steps):
             view_loop()(self._memory, self.n_channels, self.ends, self.group, *recipes)
 
 
@@ -85,13 +90,16 @@ class _Tables(NamedTuple):
     rounds: list[tuple[Recipes, range]]
 
 
-def _cell_table(plan: Plan) -> np.ndarray:
-    schedule, blocks = plan.schedule, plan.block_table
-    rows = KERNEL_ROWS.take(schedule.cell_kernel, axis=0) * ROW
-    block_first = blocks[:, 2].repeat(blocks[:, 1])
-    cells = [rows, schedule.cell_start[:-1] - block_first, np.diff(schedule.cell_start)]
-    order = np.argsort(block_first << 16 | rows[:, 0], kind="stable")
-    return np.column_stack(cells).take(order, axis=0)
+def cell_table(plan: Plan) -> np.ndarray:
+    """Return the cells as the compiled loops read them."""
+    if "cells" not in plan.cache:
+        schedule, blocks = plan.schedule, plan.block_table
+        rows = KERNEL_ROWS.take(schedule.cell_kernel, axis=0) * ROW
+        first = blocks[:, 2].repeat(blocks[:, 1])
+        cells = [rows, schedule.cell_start[:-1] - first, np.diff(schedule.cell_start)]
+        order = np.argsort(first << 16 | rows[:, 0], kind="stable")
+        plan.cache["cells"] = np.column_stack(cells).take(order, axis=0)
+    return np.asarray(plan.cache["cells"])
 
 
 def _tables(plan: Plan, n_places: int) -> _Tables:
@@ -128,8 +136,6 @@ class Layout:
         self.signal = Signal(z, lengths, LANES if interleave else 1, n_places)
         if ("numba", n_places) not in plan.cache:
             plan.cache["numba", n_places] = _tables(plan, n_places)
-        if "cells" not in plan.cache:
-            plan.cache["cells"] = _cell_table(plan)
         self._tables: _Tables = plan.cache["numba", n_places]
         self.tile = self.new_tile()
 
@@ -147,7 +153,7 @@ class Layout:
     def job(self, blocks: range, tile: np.ndarray) -> tuple[Any, ...]:
         """Return the first argument of the compiled loops."""
         plan, signal, tables = self.plan, self.signal, self._tables
-        table, cells = tables.blocks[blocks.start : blocks.stop], plan.cache["cells"]
+        table, cells = tables.blocks[blocks.start : blocks.stop], cell_table(plan)
         work = (table, cells, plan.schedule.threshold, tables.members, plan.multiply)
         return (signal.rows, signal.ends, signal.group, *work, tile)
 
@@ -162,4 +168,5 @@ class Layout:
         weigh_loop()(self.job(blocks, self.tile), weights, out)
         shape = (len(out), len(blocks), signal.length, signal.group)
         by_case = out[..., :size].reshape(shape).transpose(0, 3, 1, 2)
+        by_case = np.ascontiguousarray(by_case)
         return by_case.reshape(-1, len(blocks), signal.length)[: signal.n_cases]

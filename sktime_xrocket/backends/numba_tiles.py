@@ -5,6 +5,8 @@ one row plus another, which ``_sweep`` adds into registers and offers to each th
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import reduce
+from itertools import product
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -16,6 +18,8 @@ from sktime_xrocket.core.kernels import CENTER, N_TAPS, PAIRS
 ROW = 8 * LANES
 #: A last, shorter tile is a multiple of this many values.
 ROW_STEP = 2 * LANES
+#: Values that ``flip_tile`` holds of each of its two signals.
+FLIP_STEP = 4 * LANES
 TILE_SIZE = (N_TAPS + len(PAIRS)) * ROW
 
 #: Emits what to do with one feature, given for each vector of time whether it is above.
@@ -167,6 +171,53 @@ def weigh_tile(
     _sweep(v, arguments, tally)
     for i, total in enumerate(totals):
         v.store(b.load(total), out, i * LANES)
+
+
+@step
+def flip_tile(v: Emitter, *arguments: ir.Value) -> None:
+    """Store each tap's gain: over features that differ between two successive tiles,
+    the sum of the feature's weight times the tap's.
+
+    Weights gather in ``sums``, in the two rows that each activation is made of.
+    """
+    gains, start, stride, sums, tiles, width, cells, first, n_cells = arguments[:9]
+    thresholds, weights, column = arguments[9:]
+    b = v.builder
+    cells, places = v.at(cells, b.mul(first, I64(4))), range(0, FLIP_STEP, LANES)
+    vector = ir.VectorType(weights.type.pointee, LANES)
+    zero = vector(None)
+    with v.repeat(I64(0), width, FLIP_STEP) as at:
+        for row, i in product(range(0, TILE_SIZE, ROW), places):
+            v.store(zero, sums, row + i)
+        with v.loop(0, b.mul(n_cells, I64(4)), 4) as (cell, _):
+            *rows, feature, n = (b.load(v.at(cells, cell, k)) for k in range(4))
+            both = [
+                [
+                    b.fadd(*(v.load(tiles, side + i, at, row) for row in rows))
+                    for side in (0, TILE_SIZE)
+                ]
+                for i in places
+            ]
+            totals = [v.variable(zero) for _ in places]
+            with v.repeat(feature, b.add(feature, n)) as each:
+                limit = v.splat(b.load(v.at(thresholds, column, each)))
+                weight = v.splat(b.load(v.at(weights, column, each)))
+                for total, pair in zip(totals, both, strict=True):
+                    flipped = b.xor(*(b.fcmp_ordered(">", a, limit) for a in pair))
+                    b.store(
+                        b.fadd(b.load(total), b.select(flipped, weight, zero)), total
+                    )
+            for row, (i, total) in product(rows, zip(places, totals, strict=True)):
+                v.store(b.fadd(v.load(sums, row, i), b.load(total)), sums, row, i)
+        with v.repeat(I64(0), I64(FLIP_STEP), LANES) as i:
+            heavy = [v.load(sums, i, tap * ROW) for tap in range(N_TAPS)]
+            everything = reduce(b.fadd, heavy)
+            for row, pair in enumerate(PAIRS.tolist(), N_TAPS):
+                for tap in pair:
+                    heavy[tap] = b.fadd(heavy[tap], v.load(sums, i, row * ROW))
+            for tap, value in enumerate(heavy):
+                gain = b.fsub(b.fmul(value, vector([3.0] * LANES)), everything)
+                v.store(gain, gains, start, at, i, b.mul(stride, I64(tap)))
 
 
 @step

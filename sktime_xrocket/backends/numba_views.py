@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
+from numba.extending import register_jitable
 
 from sktime_xrocket.backends.compiling import in_both_precisions
 from sktime_xrocket.backends.numba_tiles import ROW, inside_row, real_lanes
@@ -24,13 +25,15 @@ class Recipes(NamedTuple):
     spans: np.ndarray
 
     @classmethod
-    def of(cls, recipes: Sequence[Sequence[Step]], places: Sequence[int]) -> "Recipes":
+    def of(cls, recipes: Sequence[Sequence[Step]], places: Any) -> "Recipes":
         """Lay out recipes whose results go to these places of the signal."""
         rows = [step for steps in recipes for step in steps]
         edges = np.cumsum([0, *map(len, recipes)])
-        spans = np.column_stack([edges[:-1], edges[1:], places])
+        spans = np.column_stack(
+            [edges[:-1], edges[1:], np.resize(places, len(recipes))]
+        )
         steps = np.array(rows, np.int64).reshape(-1, len(Step._fields))
-        return cls(steps, spans[edges[:-1] < edges[1:]])
+        return cls(steps, spans)
 
 
 @step
@@ -68,7 +71,34 @@ def _run_step(v: Emitter, *arguments: ir.Value) -> None:
                 v.store(result, memory, target, at, ROW + i)
 
 
-def _follow(
+@register_jitable
+def follow(
+    memory: np.ndarray, z: int, view: int, ends: np.ndarray, group: int, steps: Any
+) -> None:
+    """Make row ``view`` of ``memory`` from row ``z``. The last rows are spare.
+
+    The steps move through time together, each as far behind the one before as their
+    offsets demand. So a long series passes through the cache once, not once a step.
+    """
+    stride, spare = memory.shape[1], len(memory) - N_SPARE
+    rows, size = (z, view, spare, spare + 1, spare + 2), stride - 2 * ROW
+    front = stop = 0
+    while len(steps) and stop < size:
+        front += STRETCH
+        end, behind = front, 0
+        for i in range(len(steps)):
+            offset = steps[i, 4] * group
+            end -= (max(offset, 0) + behind + ROW - 1) // ROW * ROW
+            behind = max(-offset, 0)
+            start, stop = max(end - STRETCH, 0), min(end, size)
+            if start < stop:
+                target, first = rows[steps[i, 1]] * stride, rows[steps[i, 2]] * stride
+                places = (target, first, rows[steps[i, 3]] * stride)
+                what = (steps[i, 0], offset, steps[i, 5])
+                _run_step((memory, *places, *what, start, stop, stride, ends))
+
+
+def _make_views(
     memory: np.ndarray,
     n_channels: int,
     ends: np.ndarray,
@@ -76,41 +106,17 @@ def _follow(
     steps: np.ndarray,
     spans: np.ndarray,
 ) -> None:
-    """Make views in ``memory``: the signal's rows, then ``N_SPARE`` more.
-
-    The steps move through time together, each as far behind the one before as their
-    offsets demand. So a long series passes through the cache once, not once a step.
-    """
-    stride = memory.shape[1]
-    size, spare = stride - 2 * ROW, len(memory) - N_SPARE
+    """Follow recipes on each group and channel of a signal, whose rows come first."""
+    n_rows = (len(memory) - N_SPARE) // len(ends)
     for g in range(len(ends)):
-        for span in range(len(spans)):
-            for channel in range(n_channels):
-                z = g * (spare // len(ends)) + channel
-                view = z + spans[span, 2] * n_channels
-                rows = (z, view, spare, spare + 1, spare + 2)
-                front = stop = 0
-                while stop < size:
-                    front += STRETCH
-                    end, behind = front, 0
-                    for s in range(spans[span, 0], spans[span, 1]):
-                        offset = steps[s, 4] * group
-                        end -= (max(offset, 0) + behind + ROW - 1) // ROW * ROW
-                        behind = max(-offset, 0)
-                        start, stop = max(end - STRETCH, 0), min(end, size)
-                        if start < stop:
-                            places = (
-                                rows[steps[s, 1]] * stride,
-                                rows[steps[s, 2]] * stride,
-                                rows[steps[s, 3]] * stride,
-                            )
-                            what = (steps[s, 0], offset, steps[s, 5])
-                            where = (start, stop, stride, ends[g])
-                            _run_step((memory, *places, *what, *where))
+        for i in range(len(spans)):
+            own = steps[spans[i, 0] : spans[i, 1]]
+            for z in range(g * n_rows, g * n_rows + n_channels):
+                follow(memory, z, z + spans[i, 2] * n_channels, ends[g], group, own)
 
 
 @cache
 def view_loop() -> Callable[..., None]:
-    """Return ``_follow``, compiled."""
+    """Return ``_make_views``, compiled."""
     arguments = "{0}[:,::1], i8, i4[:,::1], i8, i8[:,::1], i8[:,::1]"
-    return in_both_precisions(_follow, arguments)
+    return in_both_precisions(_make_views, arguments)

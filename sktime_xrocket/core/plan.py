@@ -172,9 +172,10 @@ class Plan(Saved):
         xp: ModuleType,
         values: Array,
         lengths: Array,
-        compute: Callable[["Plan", Array, Array | None, Array], Array],
+        compute: Callable[..., Array],
+        *rows: Array,
     ) -> Array:
-        """Return ``compute(plan, z, inside, lengths)``: one row for each padded case.
+        """Return ``compute(plan, z, inside, lengths, *rows)``: a row for each case.
 
         float32 was chosen for the training data's range. Cases far outside it get
         float64, whatever their batch mates, so that their features stay true.
@@ -183,16 +184,17 @@ class Plan(Saved):
             z, inside = self.standardized(xp, values, lengths)
         bounds = np.where(self.used, FAR * self.peak, np.inf)
         if self.precision == "float64" or max(z.max(), -z.min()) <= bounds.min():
-            return compute(self, z, inside, lengths)
+            return compute(self, z, inside, lengths, *rows)
         beyond = xp.abs(z) > xp.asarray(bounds[:, None], device=z.device)
         far = beyond.reshape(len(z), -1).any(1)
         if not far.any():
-            return compute(self, z, inside, lengths)
-        wide = self._widened.evaluate(xp, values[far], lengths[far], compute)
+            return compute(self, z, inside, lengths, *rows)
+        own = (row[far] for row in rows)
+        wide = self._widened.evaluate(xp, values[far], lengths[far], compute, *own)
         if far.all():
             return wide
         z[far] = 0
-        result = xp.asarray(compute(self, z, inside, lengths), dtype=wide.dtype)
+        result = xp.asarray(compute(self, z, inside, lengths, *rows), dtype=wide.dtype)
         result[far] = wide
         return result
 

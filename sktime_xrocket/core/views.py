@@ -57,10 +57,14 @@ def window(view: str, dilation: int) -> int:
     return dilation + 1 if view in _AVERAGED else 1
 
 
-def reach(view: str, dilation: int) -> tuple[int, int]:
-    """Return how many points before and after ``t`` the view's value at ``t`` reads."""
+def reach(view: str, dilation: int) -> tuple[int, int, bool]:
+    """Return how far before and after ``t`` the view's value at ``t`` reads.
+
+    The third item says whether only those two ends count, as in a sum of slopes.
+    """
     width = window(view, dilation)
-    return width // 2 + (view in _OF_SLOPE), (width - 1) // 2
+    before, after = width // 2 + (view in _OF_SLOPE), (width - 1) // 2
+    return before, after, view in ("slope", "trend")
 
 
 @lru_cache(1024)

@@ -1,5 +1,6 @@
 """The data that a model is explained against."""
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -68,6 +69,22 @@ class Background:
         return (
             np.concatenate([rows @ self.weights.T for rows in some]) + self.intercepts
         )
+
+    @cached_property
+    def spreads(self) -> np.ndarray:
+        """Each feature's standard deviation, from a few hundred cases."""
+        some = stratified(self.labels, np.arange(len(self.labels)), 256)
+        return np.asarray(self.features[some].std(axis=0))
+
+    @cached_property
+    def _label_sums(self) -> np.ndarray:
+        groups = (self.features[self.labels == i] for i in range(self.labels.max() + 1))
+        return np.stack([rows.sum(axis=0, dtype=np.float64) for rows in groups])
+
+    def mean_features(self, question: Question) -> np.ndarray:
+        """Return the mean features of the contrast cases."""
+        labels = self.labels[self.contrast(question)]
+        return np.asarray(self._label_sums[np.unique(labels)].sum(axis=0) / len(labels))
 
     def base_value(self, question: Question) -> float:
         """Return the mean score of the contrast cases."""

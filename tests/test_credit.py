@@ -1,0 +1,99 @@
+"""The compiled steps of a map, against their formulas written out with matrices."""
+
+import naive
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+from strategies import VIEWS
+
+from sktime_xrocket import Explainer, XRocket, XRocketClassifier
+from sktime_xrocket.explain.credit import block_rows, new_canvas, share_loop
+from sktime_xrocket.explain.pushes import Pushes
+
+
+def one_block(rng, view, dilation, channels):
+    model = XRocket(9000, 60, 2, views=view).fit(rng.integers(-3, 4, (6, 2, 60)))
+    table = model.feature_map_
+    return model.select((table.dilation == dilation) & (table.channels == channels))
+
+
+def taps(n, dilation):
+    """Return (9, time, points): the point that each tap reads at each time."""
+    return np.stack([np.eye(n, k=(j - 4) * dilation) for j in range(9)])
+
+
+def onto_points(credit, view, dilation, pull):
+    """Share a view's credit among the points that its value depends on."""
+    n = len(credit)
+    moved = np.stack([naive.view(unit, view, dilation) for unit in np.eye(n)], axis=1)
+    reads = (np.abs(moved) > 1e-9) | np.diag(~moved.any(axis=1))
+    return credit @ (reads * pull / (reads @ pull)[:, None])
+
+
+blocks = pytest.mark.parametrize(
+    ("dilation", "channels", "n"), [(1, (0,), 9), (3, (1,), 33), (7, (0, 1), 150)]
+)
+
+
+@blocks
+@pytest.mark.parametrize("view", VIEWS)
+def test_terms_are_shared_by_distance(rng, view, dilation, channels, n):
+    plan = one_block(rng, view, dilation, channels).plan
+    terms = rng.normal(size=(1, 1, n)).astype(np.float32)
+    distance, features = rng.random((1, 2, n)), np.ones((1, len(plan)), np.float32)
+    weights, base = rng.normal(size=len(plan)), np.array([0.25])
+    canvas = new_canvas(distance, np.array([n]))
+    given = (terms, block_rows(plan), features, weights, base, distance)
+    share_loop()(*given, canvas, np.zeros(1))
+
+    own = terms[0, 0].astype(float)
+    own = (own - own.mean() + weights.sum() - base) / n
+    window = taps(n, dilation).sum(axis=0)
+    shares = own / (window @ distance[0, list(channels)].sum(axis=0)) @ window
+    expected = np.zeros((2, n))
+    for c in channels:
+        credit = shares * distance[0, c]
+        expected[c] = onto_points(credit, view, dilation, canvas[1][0, c])
+    assert_allclose(canvas[-1][0], expected, atol=1e-10)
+
+
+@blocks
+@pytest.mark.parametrize("view", VIEWS)
+def test_credit_moves_to_the_taps_that_pushed(rng, view, dilation, channels, n):
+    model = one_block(rng, view, dilation, channels)
+    plan, cases, lengths = model.plan, rng.normal(size=(2, 2, n)) * 2, np.array([n])
+    z = plan.standardized(np, cases, lengths)[0]
+    weights = rng.normal(size=len(plan)).astype(np.float32)
+    canvas = new_canvas(rng.random((1, 2, n)), lengths)
+    pushes = Pushes(plan, weights, np.ones(len(plan)), (z[1:], lengths))
+    pushes.add_to(canvas, plan, z[:1])
+
+    gains = np.zeros((9, n))
+    for row, weight in zip(model.feature_map_.itertuples(), weights, strict=True):
+        own, other = (naive.activation(model, x, row) > row.threshold for x in cases)
+        gains += np.outer(row.pattern, weight * (own != other))
+    views = [[naive.view(x[c], view, dilation) for c in channels] for x in z]
+    differences = np.einsum("jtp,cp->cjt", taps(n, dilation), np.subtract(*views))
+    sizes = np.abs(differences).sum(axis=(0, 1))
+    moved = differences * gains / sizes
+    moved -= np.abs(differences) / sizes * moved.sum(axis=(0, 1))
+    expected = np.zeros((2, n))
+    for c, by_tap in zip(channels, moved, strict=True):
+        credit = np.einsum("jtp,jt->p", taps(n, dilation), by_tap) / n
+        expected[c] = onto_points(credit, view, dilation, canvas[1][0, c])
+    assert np.abs(expected).max() > 0.01
+    assert_allclose(canvas[-1][0], expected, atol=1e-5)
+    assert abs(canvas[-1].sum()) < 1e-12
+
+
+@pytest.mark.parametrize("factor", [1e3, 1e45, 1e200])
+def test_maps_of_far_cases_add_up(rng, factor):
+    X, y = rng.normal(size=(12, 2, 70)), np.arange(12) % 3
+    model = XRocketClassifier(XRocket(3000, views="all")).fit(X, y)
+    X[1] *= factor
+    X[2, 0, 30] *= factor
+    found = Explainer(model, X, y)
+    explained = found.explain(X)
+    totals = explained.values.sum(axis=(1, 2)) + explained.base_values
+    assert_allclose(totals, model.decision_function(X).max(axis=1), atol=1e-8)
+    assert_allclose(found.explain(X[3:4]).values[0], explained.values[3], atol=1e-7)
