@@ -3,7 +3,7 @@
 Each task runs the local engine on a chunk of cases, so features equal the local ones.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial, reduce
 from itertools import groupby, pairwise
@@ -23,11 +23,15 @@ from sktime_xrocket.estimators.models import ModelMethods
 from sktime_xrocket.extras import require
 from sktime_xrocket.head.forms import Sums
 from sktime_xrocket.head.training import Source, source_of
+from sktime_xrocket.progress import progress
 
 require("dask")
 
 import dask
 import dask.array as da
+from dask.callbacks import Callback
+from dask.core import flatten
+from distributed import as_completed, futures_of
 
 #: Feature values in one chunk of ``transform``'s result: 512 MB.
 CHUNK_FEATURES = 2**27
@@ -146,10 +150,32 @@ def _chunks(X: da.Array) -> list[tuple[Any, int]]:
     return list(zip(X.to_delayed().ravel(), starts, strict=True))
 
 
+def _compute(label: str, results: list[Any], milestones: Sequence[Any] = ()) -> Any:
+    """Compute results, with a bar over their chunks and over any small milestones."""
+    jobs = [*results, *milestones]
+    keys = set(flatten([job.__dask_keys__() for job in jobs]))
+    with progress(label, len(keys), "chunks") as advance:
+        # Dask's own threads work and call back here; a cluster returns futures.
+        with Callback(posttask=lambda key, *_: advance(int(key in keys))):
+            jobs = dask.persist(*jobs)
+        futures = futures_of(jobs)
+        try:
+            for future in as_completed(futures) if futures else ():
+                if future.status == "error":
+                    future.result()
+                advance(1)
+            return dask.compute(*jobs[: len(results)])
+        finally:
+            # After Ctrl-C or an error, the traceback would keep the work going.
+            for future in futures:
+                future.release()
+
+
 class _DaskPanel(Panel):
     def gather(self, cases: np.ndarray) -> tuple[Panel, np.ndarray]:
         """Fetch some cases in one pass over the chunks that hold them."""
-        return Panel(numbers(self.cases[cases].compute())), np.arange(len(cases))
+        [values] = _compute("sample", [self.cases[cases]])
+        return Panel(numbers(values)), np.arange(len(cases))
 
 
 @engine.scan.register
@@ -169,7 +195,7 @@ def _scan(panel: _DaskPanel) -> list[Moments]:
         dask.delayed(_measure)(chunk, start, np.array([span.stop for span in spans]))
         for (chunk, start), spans in zip(_chunks(X), tasks, strict=True)
     ]
-    return [moments for part in dask.compute(*parts) for moments in part]
+    return [moments for part in _compute("fit", parts) for moments in part]
 
 
 def _measure(chunk: np.ndarray, start: int, stops: np.ndarray) -> list[Moments]:
@@ -182,7 +208,8 @@ class _DaskSource(Source):
     def features(self, plan: Plan, cases: np.ndarray | None = None) -> np.ndarray:
         X = self.panel.cases if cases is None else self.panel.cases[cases]
         engine.check_table(len(X), len(plan))
-        return np.array(_features(plan, X, self.compute).compute(), order="C")
+        [features] = _compute("transform", [_features(plan, X, self.compute)])
+        return np.array(features, order="C")
 
     def sums(
         self, plan: Plan, shift: np.ndarray, targets: np.ndarray, weights: np.ndarray
@@ -197,10 +224,11 @@ class _DaskSource(Source):
             for (chunk, start), n_cases in zip(_chunks(X), X.chunks[0], strict=True)
             for rows in [slice(start, start + n_cases)]
         ]
+        milestones = [dask.delayed(bool)(part) for part in parts]
         while len(parts) > 1:
             pairs = [parts[i : i + 2] for i in range(0, len(parts), 2)]
             parts = [reduce(add, pair) for pair in pairs]
-        total: Sums = parts[0].compute()
+        total: Sums = _compute("fit", parts, milestones)[0]
         return total
 
 

@@ -19,14 +19,14 @@ from sktime_xrocket.core.moments import Moments, measure
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import Settings
-from sktime_xrocket.progress import progress
+from sktime_xrocket.progress import one_job, progress
 
 
 @singledispatch
 def scan(panel: Panel) -> list[Moments]:
     """Measure each of the panel's spans."""
     parts = []
-    with progress("XRocket fit", panel.n_points, "points") as advance:
+    with progress("fit", panel.n_points, "points") as advance:
         for span in panel.spans():
             parts.append(measure(panel, span))
             advance(parts[-1].n_points)
@@ -35,7 +35,7 @@ def scan(panel: Panel) -> list[Moments]:
 
 def fit(settings: Settings, panel: Panel) -> Plan:
     """Fit a plan. It is the same whichever back end will run it."""
-    with one_blas_thread():
+    with one_job(), one_blas_thread():
         return fit_plan(settings, panel, quantiles, viewer, scan)
 
 
@@ -115,7 +115,7 @@ def transform(
 
     batches = partial(panel.batches, backend.batch_points, most, LANES)
     spread = partial(_map_on_threads, n_threads)
-    with progress("XRocket transform", panel.n_points, "points") as advance:
+    with progress("transform", panel.n_points, "points") as advance:
         # Threads share a long case's time, and otherwise take a batch each.
         for batch in filter(is_long, batches()):
             run(batch, partial(_reporting, spread, advance, plan, panel.lengths[batch]))
@@ -129,7 +129,7 @@ def transform_in_batches(
 ) -> Generator[np.ndarray, None, None]:
     """Yield the features of ``n_cases`` cases at a time, in order."""
     panel, compute = conform(plan, panel), compute.decided(plan, panel.n_points)
-    with progress(f"XRocket {label}", len(panel), "cases") as advance:
+    with progress(label, len(panel), "cases") as advance:
         for start in range(0, len(panel), n_cases):
             batch = panel.take(slice(start, start + n_cases))
             yield transform(plan, batch, compute)

@@ -15,6 +15,7 @@ from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import MAX_FEATURES, Settings, check_count
 from sktime_xrocket.explain.table import feature_table
 from sktime_xrocket.extras import require
+from sktime_xrocket.progress import progress
 
 require("torch")
 
@@ -118,12 +119,15 @@ class XRocketEncoder(torch.nn.Module):
             slice(None) if plan.schedule.columns is None else plan.schedule.columns
         )
         out = x.new_empty((len(x), len(plan)), dtype=torch.float32)
-        for batch in Panel(x).batches(backend.batch_points, backend.batch_cases):
-            values, ends = x[batch].to(backend.wide), sizes[batch].to(backend.wide)
-            fine = (values.double().abs() <= limits) | (times >= ends[:, None, None])
-            if not (fine | limits.isinf()).all():
-                engine.conform(plan, _on_host(x, sizes))
-            out[batch] = backend.shares(values, ends)[:, columns]
+        with progress("transform", len(x), "cases") as advance:
+            for batch in Panel(x).batches(backend.batch_points, backend.batch_cases):
+                values, ends = x[batch].to(backend.wide), sizes[batch].to(backend.wide)
+                padding = times >= ends[:, None, None]
+                fine = (values.double().abs() <= limits) | padding | limits.isinf()
+                if not fine.all():
+                    engine.conform(plan, _on_host(x, sizes))
+                out[batch] = backend.shares(values, ends)[:, columns]
+                advance(len(values))
         return out
 
     def _checked(self, x: Any, lengths: Any) -> tuple[Tensor, Tensor]:

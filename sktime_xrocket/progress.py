@@ -3,16 +3,19 @@
 import multiprocessing
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from time import monotonic
+from typing import Any
 
 from tqdm import tqdm
 
 DELAY_SECONDS = 2.0
 
 _enabled = True
-_showing = False
+#: When the present job began, and the bar of its outermost step.
+_started: float | None = None
+_outer: "_Bar | None" = None
 
 
 def show_progress(enabled: bool) -> None:
@@ -33,33 +36,69 @@ def _watched() -> bool:
     )
     stream = sys.stderr
     in_notebook = type(stream).__module__.startswith("ipykernel")
-    return not in_worker and (in_notebook or bool(stream and stream.isatty()))
+    seen = in_notebook or bool(stream and stream.isatty())
+    return _enabled and seen and not in_worker
+
+
+class _Bar:
+    """Shown late, since even a hidden tqdm starts a thread and takes a lock."""
+
+    def __init__(self, started: float, **options: Any) -> None:
+        self.due, self.options, self.done = started + DELAY_SECONDS, options, 0
+        self.shown: Any = None
+
+    def advance(self, units: int, note: str = "") -> None:
+        self.done += units
+        if self.shown is not None:
+            self.shown.set_postfix_str(note, refresh=False)
+            self.shown.update(units)
+        elif monotonic() >= self.due:
+            style = {"unit_scale": self.options["total"] > 9999, "leave": False}
+            self.shown = tqdm(
+                initial=self.done, postfix=note, miniters=0, **style, **self.options
+            )
+
+    def close(self) -> None:
+        if self.shown is not None:
+            self.shown.close()
+
+
+@contextmanager
+def one_job() -> Iterator[None]:
+    """Start the delay here, so that several short steps count as one long one."""
+    global _started
+    if _started is not None or not _watched():
+        yield
+        return
+    _started = monotonic()
+    try:
+        yield
+    finally:
+        _started = None
 
 
 @contextmanager
 def progress(label: str, total: int, unit: str) -> Iterator[Callable[[int], None]]:
-    """Yield a function that reports finished units. Only the outermost use shows."""
-    global _showing
-    if not _enabled or _showing or not _watched():
+    """Yield a function that reports finished units.
+
+    The outermost use has the bar, and those within it show as a note on that.
+    """
+    global _outer
+    if not _watched():
         yield lambda units: None
-        return
-    started, done = time.monotonic(), 0
-    bar = None
+    elif (outer := _outer) is not None:
+        done = 0
 
-    # Made late, because even a hidden bar starts a thread and takes a process lock.
-    def advance(units: int) -> None:
-        nonlocal bar, done
-        done += units
-        if bar is not None:
-            bar.update(units)
-        elif time.monotonic() - started >= DELAY_SECONDS:
-            style = {"unit": f" {unit}", "unit_scale": True, "leave": False}
-            bar = tqdm(desc=label, total=total, initial=done, **style)
+        def report(units: int) -> None:
+            nonlocal done
+            done += units
+            outer.advance(0, f"{label} {done / total:.0%}")
 
-    _showing = True
-    try:
-        yield advance
-    finally:
-        _showing = False
-        if bar is not None:
-            bar.close()
+        yield report
+    else:
+        options = {"desc": f"XRocket {label}", "total": total, "unit": f" {unit}"}
+        with one_job(), closing(_Bar(_started or 0, **options)) as _outer:
+            try:
+                yield _outer.advance
+            finally:
+                _outer = None

@@ -1,14 +1,24 @@
 import os
 import pickle
+import time
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from terminal import Terminal, printed
 
-from sktime_xrocket import Explainer, XRocket, XRocketClassifier, XRocketRegressor
+from sktime_xrocket import (
+    Explainer,
+    XRocket,
+    XRocketClassifier,
+    XRocketRegressor,
+    progress,
+)
 
 da = pytest.importorskip("dask.array")
 
+import dask  # noqa: E402
 from distributed import Client, LocalCluster  # noqa: E402
 
 from sktime_xrocket import distributed  # noqa: E402
@@ -107,3 +117,39 @@ def test_losing_a_worker_changes_nothing(data, tmp_path, monkeypatch):
     features = distributed.transform(model, X).compute()
     assert (tmp_path / "fired").exists()
     assert_array_equal(features, model.transformer_.transform(data[0]))
+
+
+@pytest.mark.parametrize("scheduler", ["cluster", "threads"])
+def test_each_pass_of_a_fit_has_a_bar(data, monkeypatch, scheduler):
+    X, finished = da.from_array(data[0], (375, -1, -1)), []
+    monkeypatch.setattr(progress._Bar, "close", lambda bar: finished.append(bar))
+    model = XRocketClassifier(XRocket(500))
+    with (
+        nullcontext()
+        if scheduler == "cluster"
+        else dask.config.set(scheduler=scheduler)
+    ):
+        text = printed(
+            monkeypatch, Terminal(), lambda: distributed.fit(model, X, data[1])
+        )
+    assert "chunks" in text
+    passes = [bar for bar in finished if bar.options["unit"] == " chunks"]
+    assert len(passes) == 4
+    assert passes[-1].done > 8
+    assert all(bar.done == bar.options["total"] for bar in passes)
+
+
+def test_ctrl_c_frees_the_cluster(data, client, monkeypatch):
+    def interrupt(bar, units, note=""):
+        raise KeyboardInterrupt
+
+    X = da.ones((12_000, 2, 60), chunks=(1000, -1, -1))
+    monkeypatch.setattr(progress._Bar, "advance", interrupt)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        printed(monkeypatch, Terminal(), lambda: distributed.fit(XRocket(), X))
+    for _ in range(600):
+        if not (left := [k for k in client.cluster.scheduler.tasks if "measure" in k]):
+            break
+        time.sleep(0.05)
+    assert caught.traceback
+    assert not left

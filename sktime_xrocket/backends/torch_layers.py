@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from sktime_xrocket.core.kernels import KERNEL_ROWS, mix, partial_sums, read_taps
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.schedule import Stage
+from sktime_xrocket.progress import progress
 
 #: Activations held at a time: what the CPU's cache holds, or enough to keep a GPU busy.
 CPU_CHUNK = 2**20
@@ -153,8 +154,11 @@ class Layers(nn.Module):
         self, stage: Stage, signal: Tensor, inside: Tensor | None, counts: Tensor
     ) -> None:
         """Add one stage's counts to ``counts`` (cases, features)."""
-        for block in self.stages[_key(stage)]:
-            block(signal, inside, counts)
+        blocks = self.stages[_key(stage)]
+        with progress(stage.view, len(blocks), "dilations") as advance:
+            for block in blocks:
+                block(signal, inside, counts)
+                advance(1)
 
 
 def _key(stage: Stage) -> str:

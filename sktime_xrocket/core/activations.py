@@ -5,6 +5,7 @@ import numpy as np
 from sktime_xrocket.core.kernels import KERNEL_ROWS, mix, partial_sums, read_taps
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.schedule import stage_views
+from sktime_xrocket.progress import progress
 
 
 def _block_activations(
@@ -42,12 +43,14 @@ def _activations(
     result = np.empty((n_cases, len(plan), length), dtype=plan.precision)
     step = max(256, 2**16 // n_cases)
     views = stage_views(np, schedule, z, inside)
-    for block, signal in ((b, view) for stage, view in views for b in stage.blocks):
-        first, last = schedule.block_start[block : block + 2]
-        repeats = np.diff(schedule.cell_start[first : last + 1])
-        features = schedule.features(range(block, block + 1))
-        for start in range(0, length, step):
-            stop = min(start + step, length)
-            cells = _block_activations(plan, block, signal, start, stop)
-            result[:, features, start:stop] = cells.repeat(repeats, 0).swapaxes(0, 1)
+    with progress("kernels", len(plan.block_table), "blocks") as advance:
+        for block, signal in ((b, view) for stage, view in views for b in stage.blocks):
+            first, last = schedule.block_start[block : block + 2]
+            repeats = np.diff(schedule.cell_start[first : last + 1])
+            own = result[:, schedule.features(range(block, block + 1))]
+            for start in range(0, length, step):
+                stop = min(start + step, length)
+                cells = _block_activations(plan, block, signal, start, stop)
+                own[..., start:stop] = cells.repeat(repeats, 0).swapaxes(0, 1)
+            advance(1)
     return result if schedule.columns is None else result[:, schedule.columns]

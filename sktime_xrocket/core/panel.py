@@ -9,6 +9,7 @@ from typing import Any, Self
 import numpy as np
 
 from sktime_xrocket.core.settings import MAX_LENGTH
+from sktime_xrocket.progress import progress
 
 #: Values read at a time when scanning; as float64 they fit a core's cache.
 SCAN_VALUES = 2**17
@@ -156,11 +157,15 @@ class Panel:
         The result is one array where lengths are equal, and otherwise a list.
         """
         results: Any = [None] * len(self)
-        for batch in self.batches(points, len(self)):
-            values, lengths = self.padded(batch)
-            rows = zip(self.positions(batch), function(values, lengths), strict=True)
-            for position, result in rows:
-                results[position] = result[:, : self.lengths[position]]
+        with progress("activations", len(self), "cases") as advance:
+            for batch in self.batches(points, len(self)):
+                values, lengths = self.padded(batch)
+                rows = zip(
+                    self.positions(batch), function(values, lengths), strict=True
+                )
+                for position, result in rows:
+                    results[position] = result[:, : self.lengths[position]]
+                advance(len(lengths))
         return np.stack(results) if self.equal_lengths else results
 
     def positions(self, batch: slice | np.ndarray) -> np.ndarray:
@@ -196,18 +201,24 @@ class Panel:
 
         A channel whose limit is infinite may hold anything.
         """
-        read = np.flatnonzero(np.isfinite(limits))
         step = max(1, 32 * SCAN_VALUES // (self.n_channels * self.longest))
-        for start in range(0, len(self), step):
-            span = slice(start, min(start + step, len(self)))
-            block = self.points(span) if self.ragged else self.cases[span]
-            if max(-float(block.min()), float(block.max())) <= limits.min():
-                continue
-            fine = np.abs(self.points(span)[read]) <= limits[read, None]
-            if not fine.all():
-                point, channel = np.argwhere(~fine.T)[0]
-                case, time = self.take(span).locate(point)
-                raise ValueError(self._describe(start + int(case), read[channel], time))
+        with progress("checks", len(self), "cases") as advance:
+            for start in range(0, len(self), step):
+                span = slice(start, min(start + step, len(self)))
+                block = self.points(span) if self.ragged else self.cases[span]
+                if not max(-float(block.min()), float(block.max())) <= limits.min():
+                    self._check_span(span, limits)
+                advance(span.stop - start)
+
+    def _check_span(self, span: slice, limits: np.ndarray) -> None:
+        read = np.flatnonzero(np.isfinite(limits))
+        fine = np.abs(self.points(span)[read]) <= limits[read, None]
+        if not fine.all():
+            point, channel = np.argwhere(~fine.T)[0]
+            case, time = self.take(span).locate(point)
+            raise ValueError(
+                self._describe(span.start + int(case), read[channel], time)
+            )
 
     def _describe(self, position: int, channel: int, time: Any) -> str:
         value = float(self.cases[position][channel, time])

@@ -8,7 +8,8 @@ from sktime_xrocket.core.grid import GOLDEN_RATIO, Grid
 from sktime_xrocket.core.kernels import CENTER, N_TAPS
 from sktime_xrocket.core.panel import SCAN_VALUES, Panel
 from sktime_xrocket.core.plan import standardize
-from sktime_xrocket.core.views import VIEWS, window
+from sktime_xrocket.core.views import VIEWS
+from sktime_xrocket.progress import progress
 
 #: Training data up to this many time points is used whole.
 SAMPLE_POINTS = 1024
@@ -48,27 +49,27 @@ class Sample:
         """Return (views x dilations, channels, 9, points), as in ``grid.levels``."""
         shape = (len(grid.levels), self.panel.n_channels, N_TAPS, self.size)
         taps = np.empty(shape, precision)
-        offsets = np.arange(N_TAPS)[:, None] - CENTER
         slot = slice(0, 0)
-        for batch, rows, times in self.batches:
-            values, lengths = self.panel.padded(batch)
-            n_cases, n_channels, length = values.shape
-            moments = (self.center, self.scale)
-            take = viewer(
-                standardize(np, values, lengths, *moments, precision)[0], lengths
-            )
-            # A zero on each side of a case stands for everything outside it.
-            signal = np.zeros((n_channels, n_cases, length + 2), precision)
-            starts = rows * (length + 2) + 1
-            slot, source = slice(slot.stop, slot.stop + len(rows)), None
-            for key, (code, dilation) in enumerate(grid.levels):
-                view = VIEWS[code]
-                if source != (view, window(view, dilation)):
-                    source = (view, window(view, dilation))
-                    signal[..., 1:-1] = take(view, dilation).transpose(1, 0, 2)
-                places = starts + (times + offsets * dilation).clip(-1, length)
-                taps[key, ..., slot] = signal.reshape(n_channels, -1).take(places, 1)
+        with progress("sample", len(taps) * len(self.batches), "steps") as advance:
+            for batch, rows, times in self.batches:
+                values, lengths = self.panel.padded(batch)
+                z = standardize(np, values, lengths, self.center, self.scale, precision)
+                take = viewer(z[0], lengths)
+                slot = slice(slot.stop, slot.stop + len(rows))
+                for out, (code, dilation) in zip(taps, grid.levels, strict=True):
+                    view = take(VIEWS[code], dilation)
+                    out[..., slot] = _read(view, rows, times, dilation)
+                    advance(1)
         return taps
+
+
+def _read(
+    view: np.ndarray, rows: np.ndarray, times: np.ndarray, dilation: int
+) -> np.ndarray:
+    """Return the taps (channels, 9, points) at some times of some rows of a view."""
+    places = times + (np.arange(N_TAPS)[:, None] - CENTER) * dilation
+    inside = (places >= 0) & (places < view.shape[2])
+    return np.asarray(view.swapaxes(0, 1)[:, rows, places * inside] * inside)
 
 
 def spread(total: int, size: int) -> np.ndarray:

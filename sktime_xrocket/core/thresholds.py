@@ -6,6 +6,7 @@ import numpy as np
 
 from sktime_xrocket.core.grid import Grid
 from sktime_xrocket.core.kernels import CENTER, PATTERNS, mix
+from sktime_xrocket.progress import progress
 
 #: Lifts as shares of a channel's peak: each is above an activation's rounding error.
 LIFT_FLOAT32 = 2.0**-17
@@ -59,10 +60,15 @@ def fit_thresholds(
     patterns = PATTERNS.astype(sampled_taps.dtype)
     buffer = np.empty((CHUNK, len(patterns), sampled_taps.shape[3]), patterns.dtype)
     parts = []
-    for taps, levels in zip(sampled_taps, grid.levels.values(), strict=True):
-        taps -= taps[:, CENTER, None].copy()
-        for members in grid.members:
-            for chunk in np.split(members, range(CHUNK, len(members), CHUNK)):
+    chunks = [
+        members[start : start + CHUNK]
+        for members in grid.members
+        for start in range(0, len(members), CHUNK)
+    ]
+    with progress("thresholds", len(sampled_taps) * len(chunks), "steps") as advance:
+        for taps, levels in zip(sampled_taps, grid.levels.values(), strict=True):
+            taps -= taps[:, CENTER, None].copy()
+            for chunk in chunks:
                 activations = buffer[: len(chunk)]
                 if multiply:
                     factors = patterns @ taps[chunk]
@@ -74,6 +80,7 @@ def fit_thresholds(
                     lifts = lift[chunk].sum(axis=1)
                 lifted = quantiles(activations, levels) + lifts[:, None, None]
                 parts.append(lifted.ravel())
+                advance(1)
     return np.concatenate(parts).astype(sampled_taps.dtype)
 
 

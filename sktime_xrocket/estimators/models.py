@@ -21,6 +21,7 @@ from sktime_xrocket.head.linear import RidgeHead, class_targets, fit_temperature
 from sktime_xrocket.head.pruning import choose_features
 from sktime_xrocket.head.ridge import CLASS_PENALTIES, PENALTIES, Problem
 from sktime_xrocket.head.training import HELD_VALUES, Source, source_of, train
+from sktime_xrocket.progress import one_job
 from sktime_xrocket.targets import checked_targets, class_codes
 
 
@@ -56,6 +57,7 @@ class ModelMethods:
             )
         return clone(self.transformer)
 
+    @one_job()
     def _fit_model(self, panel: Panel, y: np.ndarray) -> None:
         self.transformer_ = self._new_transformer().fit(panel)
         self._fit_head(self._source(panel), y)
@@ -93,6 +95,7 @@ class ModelMethods:
         batches = engine.transform_in_batches(plan, panel, compute, n_cases)
         return np.concatenate([method(features) for features in batches])
 
+    @one_job()
     def prune(self, X: Any, y: Any, keep: float = 0.1) -> Self:
         """Return a new fitted model that computes only a share of the features.
 

@@ -7,7 +7,7 @@ lie from the contrast cases' mean signal, and if they pushed an activation acros
 threshold. Every step keeps the sum.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.ndimage import convolve1d
@@ -32,6 +32,7 @@ from sktime_xrocket.explain.credit import (
     warp_loop,
 )
 from sktime_xrocket.explain.pushes import Pushes
+from sktime_xrocket.progress import progress
 
 #: The contrast cases that give a baseline its shape over time: about this many for
 #: all classes together, and at least the fewest for each unless they are long.
@@ -81,24 +82,33 @@ class Attributor:
         influence = np.abs(self.weights) * background.spreads[self.order]
         self.pushes = Pushes(plan, self.narrow_weights, influence, (rivals, lengths))
 
-    def _terms(
-        self, plan: Plan, z: np.ndarray, lengths: np.ndarray
-    ) -> Iterator[tuple[slice, np.ndarray]]:
-        """Yield some blocks at a time, with their terms (cases, blocks, time)."""
+    def _visit_terms(
+        self,
+        plan: Plan,
+        z: np.ndarray,
+        lengths: np.ndarray,
+        visit: Callable[[slice, np.ndarray], None],
+    ) -> None:
+        """Pass on some blocks at a time, with their terms (cases, blocks, time)."""
         layout = Layout(plan, z, lengths)
         step = max(1, BATCH_VALUES // (len(z) * z.shape[2]))
-        for ready in layout.rounds():
-            for blocks in (ready[i : i + step] for i in range(0, len(ready), step)):
-                terms = layout.weigh(blocks, self.narrow_weights)
-                yield slice(blocks.start, blocks.stop), terms
+        with progress("terms", len(self.edges), "blocks") as advance:
+            for ready in layout.rounds():
+                for blocks in (ready[i : i + step] for i in range(0, len(ready), step)):
+                    terms = layout.weigh(blocks, self.narrow_weights)
+                    visit(slice(blocks.start, blocks.stop), terms)
+                    advance(len(blocks))
 
     def _add_to_profiles(
         self, values: np.ndarray, lengths: np.ndarray, share: float
     ) -> None:
         z, warp = _tamed(self.plan, values, lengths), warp_loop()
-        for blocks, terms in self._terms(self.plan, z, lengths):
+
+        def add(blocks: slice, terms: np.ndarray) -> None:
             profile = self.term_profile[:, blocks]
             warp(profile, self.length, terms, lengths, self.edges[blocks], share)
+
+        self._visit_terms(self.plan, z, lengths, add)
         no_edges = np.zeros(z.shape[1], np.int64)
         warp(self.mean_signal, self.length, z.astype(float), lengths, no_edges, share)
 
@@ -123,13 +133,16 @@ class Attributor:
         warp(differences, lengths, self.mean_signal, self.length, no_edges, -1)
         distance = blank(np, _distance(differences, plan), inside)
         canvas, on_edges = new_canvas(distance, lengths), np.zeros(len(z))
-        for blocks, terms in self._terms(plan, z, lengths):
+
+        def share(blocks: slice, terms: np.ndarray) -> None:
             # The profile gives the baseline's shape, and all contrast cases its level.
             profile = self.term_profile[:, blocks]
             warp(terms, lengths, profile, self.length, self.edges[blocks], -1)
             score = (features, self.weights, self.base_values[blocks])
             rows = block_rows(plan)[blocks]
             share_loop()(terms, rows, *score, distance, canvas, on_edges)
+
+        self._visit_terms(plan, z, lengths, share)
         self.pushes.add_to(canvas, plan, z)
         maps = self._smoothed(canvas[-1], lengths)
         return np.column_stack([maps.reshape(len(z), -1), on_edges])

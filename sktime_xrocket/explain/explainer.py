@@ -21,7 +21,7 @@ from sktime_xrocket.explain.importance import group_of_channels, importance_tabl
 from sktime_xrocket.explain.parts import take_apart
 from sktime_xrocket.explain.top import top_table
 from sktime_xrocket.extras import require
-from sktime_xrocket.progress import progress
+from sktime_xrocket.progress import one_job, progress
 
 #: Feature values held at a time while explaining.
 HELD_VALUES = 2**23
@@ -129,7 +129,7 @@ class Explainer:
         scores, base_values, edges = np.full((3, len(panel)), np.nan)
         questions: list[Question] = []
         step = HELD_VALUES // len(plan)
-        with progress("XRocket explain", len(panel), "cases") as advance:
+        with progress("explain", len(panel), "cases") as advance:
             for start in range(0, len(panel), step):
                 part = panel.take(slice(start, start + step))
                 features = self._parts.features(part)
@@ -192,6 +192,7 @@ class Explainer:
             for i, row in enumerate(panel.positions(batch)):
                 yield row, maps[i, :, : lengths[i]], edges[i]
 
+    @one_job()
     def faithfulness(self, X: Any, target: Any = None) -> pd.DataFrame:
         """Return deletion curves, to check the maps on your own data.
 
@@ -207,7 +208,7 @@ class Explainer:
         panel = self._parts.panel(X)
         explanation, questions = self._explain(panel, target, None)
         curves = []
-        with progress("XRocket faithfulness", len(panel), "cases") as advance:
+        with progress("faithfulness", len(panel), "cases") as advance:
             for i, question in enumerate(questions):
                 case = (
                     self._background,
@@ -242,6 +243,7 @@ class Explainer:
         [position] = self._parts.plan.find([name])
         return plot_card(self._background, position, self.sampling_rate, ax)
 
+    @one_job()
     def report(self, path: str | PathLike[str]) -> Path:
         """Write one self-contained HTML page for a reader who does not code."""
         require("plot")

@@ -112,7 +112,7 @@ def _effects(
     rng, cases = np.random.default_rng(0), np.arange(len(features))
     orders = [rng.permutation(cases) for _ in range(SHUFFLES)]
     shuffled = features.copy()
-    with progress("XRocket importance", effects.shape[1], "groups") as advance:
+    with progress("importance", effects.shape[1], "groups") as advance:
         for group, own in enumerate(
             np.split(membership.indices, membership.indptr[1:-1])
         ):

@@ -42,6 +42,7 @@ from sktime_xrocket.explain.credit import (
     overlap,
     warped,
 )
+from sktime_xrocket.progress import progress
 
 #: Comparisons of one block with one contrast case, for each block of the plan.
 TRIALS_PER_BLOCK = 0.6
@@ -91,13 +92,14 @@ class Pushes:
             np.empty((order, z.shape[2])),
         )
         model = (self.steps, cell_table(plan), plan.schedule.threshold, self.weights)
+        loop = _push_loop(plan.precision)
         step = max(1, CALL_POINTS // (len(z) * z.shape[2]))
-        for start in range(0, len(self.trials), step):
-            some = slice(start, start + step)
-            trials = (self.trials[some], self.blocks[some], self.factors[some])
-            _push_loop(plan.precision)(
-                z, *self.contrast, *trials, model, memory, canvas
-            )
+        with progress("pushes", len(self.trials), "trials") as advance:
+            for start in range(0, len(self.trials), step):
+                some = slice(start, start + step)
+                trials = (self.trials[some], self.blocks[some], self.factors[some])
+                loop(z, *self.contrast, *trials, model, memory, canvas)
+                advance(len(trials[0]))
 
 
 def _block_recipes(plan: Plan) -> tuple[np.ndarray, np.ndarray]:

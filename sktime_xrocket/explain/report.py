@@ -14,6 +14,7 @@ from sktime_xrocket.explain import plots
 from sktime_xrocket.explain.background import Background
 from sktime_xrocket.explain.card import CARD_SIZE
 from sktime_xrocket.explain.explanation import Explanation
+from sktime_xrocket.progress import progress
 
 _PAGE = """<!doctype html>
 <html lang="en">
@@ -52,12 +53,19 @@ def render(
     explainer: Any, background: Background, examples: Explanation, grouped: bool
 ) -> str:
     """Return the page."""
-    sections = [
-        *_introduction(background),
-        *_importances(explainer, background, grouped),
-        *_patterns(explainer),
-        *_cases(examples),
+    chapters = [
+        _introduction(background),
+        _importances(explainer, background, grouped),
+        _patterns(explainer),
+        _cases(examples),
     ]
+    sections = []
+    with progress("report", len(chapters), "chapters") as advance:
+        for chapter in chapters:
+            for section in chapter:
+                sections.append(section)
+                advance(0)
+            advance(1)
     return _PAGE.format("\n".join(sections))
 
 

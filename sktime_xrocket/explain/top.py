@@ -9,6 +9,7 @@ from scipy.stats import rankdata
 from sktime_xrocket.explain.background import Background
 from sktime_xrocket.explain.table import feature_table
 from sktime_xrocket.explain.words import describe
+from sktime_xrocket.progress import progress
 
 #: Features more correlated than this on the background are near-duplicates.
 DUPLICATE_CORRELATION = 0.9
@@ -39,18 +40,17 @@ def _pick(background: Background, n: int) -> list[tuple[int, int]]:
     # 0 for a fresh feature, 1 for a near-duplicate of a listed one, 2 if listed.
     seen = np.zeros(len(plan))
     picks = []
-    for column in np.resize(turns, min(n, len(plan))).tolist():
-        best = int(np.where(seen == seen.min(), evidence[column], -np.inf).argmax())
-        picks.append((best, column))
-        same_cell = np.logical_and.reduce(
-            [
-                a == a[best]
-                for a in (plan.view, plan.dilation, plan.combination, plan.kernel)
-            ]
-        )
-        alike = np.abs(centred[:, best] @ centred) > DUPLICATE_CORRELATION
-        seen = np.maximum(seen, same_cell | alike)
-        seen[best] = 2
+    cells = np.stack([plan.view, plan.dilation, plan.combination, plan.kernel])
+    columns = np.resize(turns, min(n, len(plan))).tolist()
+    with progress("top features", len(columns), "features") as advance:
+        for column in columns:
+            best = int(np.where(seen == seen.min(), evidence[column], -np.inf).argmax())
+            picks.append((best, column))
+            same_cell = (cells == cells[:, best, None]).all(axis=0)
+            alike = np.abs(centred[:, best] @ centred) > DUPLICATE_CORRELATION
+            seen = np.maximum(seen, same_cell | alike)
+            seen[best] = 2
+            advance(1)
     return picks
 
 

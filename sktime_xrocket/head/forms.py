@@ -19,7 +19,8 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from sktime_xrocket.core.sample import spread
-from sktime_xrocket.head.linalg import PANEL, inverse_forms, reciprocal
+from sktime_xrocket.head.linalg import PANEL, add_gram, inverse_forms, reciprocal
+from sktime_xrocket.progress import progress
 
 #: Up to this many cases, all are probes.
 PROBE_CASES = 2048
@@ -78,9 +79,7 @@ class OverCases:
     def _fill_gram(self) -> None:
         self.gram[:] = 0
         for block in self._blocks:
-            blas.ssyrk(
-                1.0, self._scaled(block).T, 1.0, self.gram, trans=1, overwrite_c=1
-            )
+            add_gram(self.gram, self._scaled(block))
         self._lift = (1 + np.count_nonzero(self.spreads)) * len(self.gram) ** 0.5
         blas.ssyr(self._lift, self._unit, a=self.gram, overwrite_a=1)
 
@@ -155,14 +154,13 @@ class Sums:
                 total = cls(
                     np.zeros((width, width), order="F"), np.zeros((2, n_features))
                 )
-                part = np.zeros((width, width), np.float32, order="F")
             rows = np.empty((len(features), width), np.float32)
             shifted = np.subtract(features, shift, out=rows[:, :n_features])
             rows[:, n_features], rows[:, n_features + 1 :] = 1, targets
             total.plain += shifted.sum(axis=0), np.einsum("ij,ij->j", shifted, shifted)
             if (weights != 1).any():
                 rows *= np.sqrt(weights, dtype=np.float32)[:, None]
-            total.products += blas.ssyrk(1.0, rows.T, 0.0, part, overwrite_c=True)
+            add_gram(total.products, rows.T)
         assert total is not None
         return total
 
@@ -193,11 +191,15 @@ class OverFeatures:
         scale, total = reciprocal(self.spreads), sums.products[p, p]
         mean = sums.products[:p, p] / total
         self.mean = shift + mean
-        self.gram = np.empty((p, p), np.float32, order="F")
-        for start in range(0, p, PANEL):
-            some = slice(start, min(start + PANEL, p))
-            centred = sums.products[:p, some] - np.outer(mean * total, mean[some])
-            self.gram[:, some] = centred * scale[:, None] * scale[some]
+        self.gram = np.zeros((p, p), np.float32, order="F")
+        with progress("scaling", p, "features") as advance:
+            for start in range(0, p, PANEL):
+                some = slice(start, stop := min(start + PANEL, p))
+                # Transposed, the part of the upper triangle is in numpy's own order.
+                centred = sums.products[:stop, some].T
+                centred = centred - np.outer(mean[some], mean[:stop] * total)
+                self.gram[:stop, some] = (centred * scale[:stop] * scale[some, None]).T
+                advance(stop - start)
         moment = sums.products[:p, p + 1 :] - np.outer(mean, sums.products[p, p + 1 :])
         self._moment = moment * scale[:, None]
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from sktime_xrocket.core.sample import spread
 from sktime_xrocket.head.forms import OverCases, OverFeatures, probe_cases
-from sktime_xrocket.head.linalg import cholesky, reciprocal
+from sktime_xrocket.head.linalg import reciprocal, shifted_factor
 from sktime_xrocket.progress import progress
 
 #: Penalties for each feature that varies, and where the search among them starts.
@@ -95,8 +95,8 @@ def _emphasis(form: Form, fit: _Trial, groups: np.ndarray) -> np.ndarray:
         return emphasis.astype(np.float32)
     samples = [own[spread(len(own), GROUP_SAMPLE)] for own in members]
     chosen = np.sort(np.concatenate(samples))
-    factor, freedom = np.empty_like(form.gram), np.zeros(len(groups))
-    _factor(form, fit.alpha, factor)
+    factor, freedom = np.zeros(form.gram.shape, np.float32, "F"), np.zeros(len(groups))
+    shifted_factor(form.gram, fit.alpha, factor)
     freedom[chosen] = form.freedom(factor, fit.alpha, chosen)
     for own, sample in zip(members, samples, strict=True):
         emphasis[own] = squares[own].mean() / max(freedom[sample].mean(), 1e-7)
@@ -105,27 +105,21 @@ def _emphasis(form: Form, fit: _Trial, groups: np.ndarray) -> np.ndarray:
     return emphasis.astype(np.float32)
 
 
-def _factor(form: Form, alpha: float, out: np.ndarray) -> bool:
-    out[:] = form.gram
-    out[np.diag_indices_from(out)] += alpha
-    return cholesky(out)
-
-
 def _search(form: Form, penalties: np.ndarray) -> _Trial:
     """Walk along the penalties for as long as the leave-one-out error falls."""
-    work = np.empty_like(form.gram)
+    work = np.zeros(form.gram.shape, np.float32, "F")
 
     def trial(position: int) -> _Trial:
         alpha = float(penalties[position])
         # Rounding can outweigh a small penalty.
-        if not _factor(form, alpha, work):
+        if not shifted_factor(form.gram, alpha, work):
             return _Trial(np.inf, alpha, work, work)
         solution, residuals = form.attempt(work, alpha)
         advance(1)
         error = float(np.square(residuals, dtype=np.float64).sum())
         return _Trial(error, alpha, solution, residuals)
 
-    with progress("XRocket penalty", len(penalties), "trials") as advance:
+    with progress("penalty", len(penalties), "trials") as advance:
         best = first = trial(FIRST_PENALTY)
         for path in (
             range(FIRST_PENALTY - 1, -1, -1),

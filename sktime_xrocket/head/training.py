@@ -19,8 +19,8 @@ from sktime_xrocket.progress import progress
 MAX_SYSTEM = 25_000
 #: Feature values held at a time.
 HELD_VALUES = 2**26
-#: Multiply-adds in one update of a Gram matrix: about a second on one core.
-GRAM_WORK = 2**36
+#: Cases whose products are summed in float32 before they join the float64 total.
+SUMMED_CASES = 4096
 #: Multiply-adds from which BLAS's threads gain more than they cost.
 THREADED_WORK = 2**33
 
@@ -41,8 +41,7 @@ class Source:
         self, plan: Plan, shift: np.ndarray, targets: np.ndarray, weights: np.ndarray
     ) -> Sums:
         """Return the normal equations of all cases."""
-        step = int(np.clip(2 * GRAM_WORK // len(plan) ** 2, 512, 4096))
-
+        step = min(SUMMED_CASES, HELD_VALUES // 2 // len(plan))
         batches = engine.transform_in_batches(
             plan, self.panel, self.compute, step, "fit"
         )
@@ -107,14 +106,12 @@ def _form(plan: Plan, source: Source, problem: Problem, stack: ExitStack) -> For
         add_up = partial(source.sums, plan, weights=weights)
         probes = source.features(plan, probe_cases(n_cases))
         return OverFeatures(probes, add_up, targets, weights)
-    step = min(HELD_VALUES // n_cases, max(512, 2 * GRAM_WORK // n_cases**2))
+    step = HELD_VALUES // n_cases
     blocks = [slice(i, min(i + step, n_features)) for i in range(0, n_features, step)]
     if len(blocks) == 1:
         return OverCases(lambda _: source.features(plan), blocks, targets, weights)
     passes = 2 if _groups(plan) is None else 5
-    advance = stack.enter_context(
-        progress("XRocket fit", passes * n_features, "features")
-    )
+    advance = stack.enter_context(progress("fit", passes * n_features, "features"))
 
     def read(block: slice) -> np.ndarray:
         advance(block.stop - block.start)
