@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.linear_model import Ridge, RidgeCV
+from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
 
 from sktime_xrocket.head import forms, linalg, ridge
 
@@ -97,6 +97,10 @@ def test_second_fit_leans_on_the_useful_group(form):
         groups, freedom
     )
     assert ratio[0] > 2 * ratio[1]
-    scaled *= ratio[groups] / np.sqrt(np.mean(ratio[groups] ** 2))
-    expected = RidgeCV(ridge.PENALTIES * 99).fit(scaled, targets).predict(scaled)
+    explained = [LinearRegression().fit(targets, f).score(targets, f) for f in scaled.T]
+    emphasis = ratio[groups] * np.sqrt(np.add(explained, 0.02))
+    scaled *= emphasis / np.sqrt(np.mean(emphasis**2))
+    expected = Ridge(first.alpha_).fit(scaled, targets).predict(scaled)
+    plain = solve(form, features, targets, weights)
+    assert_allclose(fit.left_out, plain.left_out)
     assert_allclose(features @ fit.coef.T + fit.intercept, expected, atol=0.02)

@@ -5,10 +5,11 @@ cases, so they choose the same penalty. Each has:
 
 - ``gram``, to be factored with a penalty on its diagonal;
 - ``mean`` and ``spreads`` of the features;
-- ``attempt``, from a factor to a solution and the probes' residuals;
+- ``moment``: the products of the scaled features with the targets;
+- ``solution``, from a factor, and then the probes' ``residuals``;
 - ``coefficients`` of the scaled features, from a solution;
 - ``freedom``: the degrees of freedom that the fit spends on each of some features;
-- ``emphasize``, which multiplies the scaled features.
+- ``emphasize``, which multiplies the scaled features for a last solution.
 """
 
 from collections.abc import Callable, Iterable
@@ -60,6 +61,7 @@ class OverCases:
         # factor well conditioned; its known share of the inverse is taken out again.
         self._unit = np.sqrt(weights / weights.sum())[self._order]
         self.gram = np.empty((n_cases, n_cases), np.float32, order="F")
+        self.moment = np.empty((n_features, targets.shape[1]), np.float32)
         self._fill_gram()
 
     def _scaled(self, block: slice) -> np.ndarray:
@@ -79,19 +81,23 @@ class OverCases:
     def _fill_gram(self) -> None:
         self.gram[:] = 0
         for block in self._blocks:
-            add_gram(self.gram, self._scaled(block))
+            features = self._scaled(block)
+            add_gram(self.gram, features)
+            self.moment[block] = blas.sgemm(1.0, features.T, self._wanted)
         self._lift = (1 + np.count_nonzero(self.spreads)) * len(self.gram) ** 0.5
         blas.ssyr(self._lift, self._unit, a=self.gram, overwrite_a=1)
 
-    def attempt(
-        self, factor: np.ndarray, alpha: float
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def solution(self, factor: np.ndarray) -> np.ndarray:
+        return np.asarray(lapack.spotrs(factor, self._wanted)[0])
+
+    def residuals(
+        self, factor: np.ndarray, alpha: float, dual: np.ndarray
+    ) -> np.ndarray:
         last = slice(-len(self._probes), None)
-        dual = lapack.spotrs(factor, self._wanted)[0]
         inverse = lapack.strtri(factor[last, last], overwrite_c=True)[0]
         diagonal = np.einsum("ij,ij->i", inverse, inverse)
         diagonal = diagonal - self._unit[last] ** 2 / (self._lift + alpha)
-        return dual, dual[last] / np.maximum(diagonal, 1e-30)[:, None]
+        return dual[last] / np.maximum(diagonal, 1e-30)[:, None]
 
     def coefficients(self, solution: np.ndarray) -> np.ndarray:
         parts = [blas.sgemm(1.0, self._scaled(b).T, solution) for b in self._blocks]
@@ -201,7 +207,7 @@ class OverFeatures:
                 self.gram[:stop, some] = (centred * scale[:stop] * scale[some, None]).T
                 advance(stop - start)
         moment = sums.products[:p, p + 1 :] - np.outer(mean, sums.products[p, p + 1 :])
-        self._moment = moment * scale[:, None]
+        self.moment = moment * scale[:, None]
 
         probes = probe_cases(n_cases)
         root = np.sqrt(weights[probes, None])
@@ -209,13 +215,15 @@ class OverFeatures:
         self._wanted = targets[probes] * root
         self._intercept_leverage = weights[probes] / total
 
-    def attempt(
-        self, factor: np.ndarray, alpha: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        coef = lapack.spotrs(factor, self._moment)[0]
+    def solution(self, factor: np.ndarray) -> np.ndarray:
+        return np.asarray(lapack.spotrs(factor, self.moment)[0])
+
+    def residuals(
+        self, factor: np.ndarray, alpha: float, coef: np.ndarray
+    ) -> np.ndarray:
         leverage = self._intercept_leverage + inverse_forms(factor, self._rows.T)
         residuals = self._wanted - blas.sgemm(1.0, self._rows.T, coef, trans_a=1)
-        return coef, residuals / np.maximum(1 - leverage, 1e-6)[:, None]
+        return residuals / np.maximum(1 - leverage, 1e-6)[:, None]
 
     def coefficients(self, solution: np.ndarray) -> np.ndarray:
         return solution
@@ -230,5 +238,4 @@ class OverFeatures:
     def emphasize(self, emphasis: np.ndarray) -> None:
         self.gram *= emphasis
         self.gram *= emphasis[:, None]
-        self._moment *= emphasis[:, None]
-        self._rows *= emphasis
+        self.moment *= emphasis[:, None]

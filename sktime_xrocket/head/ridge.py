@@ -7,6 +7,7 @@ scikit-learn's eigendecomposition.
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import pinvh
 
 from sktime_xrocket.core.sample import spread
 from sktime_xrocket.head.forms import OverCases, OverFeatures, probe_cases
@@ -20,6 +21,8 @@ FIRST_PENALTY = 3
 CLASS_PENALTIES = PENALTIES[:5]
 #: The features of each group whose degrees of freedom stand for the group's.
 GROUP_SAMPLE = 128
+#: Added to a squared correlation, since a feature may help only beside others.
+LEAST_RELEVANCE = 0.02
 
 Form = OverCases | OverFeatures
 
@@ -60,15 +63,23 @@ def solve(form: Form, problem: Problem, groups: np.ndarray | None = None) -> Sol
     """Fit a form that was built on ``problem.normalized()`` targets.
 
     With ``groups``, a number for each feature, a second fit leans on the groups that
-    served the first one best.
+    served the first one best, and on features that follow the targets. That uses every
+    target, so the penalty and the leave-one-out predictions stay the first fit's.
     """
     penalties = problem.penalties * max(1, np.count_nonzero(form.spreads))
     best = _search(form, penalties)
     scale = reciprocal(form.spreads)
-    if groups is not None:
-        emphasis = _emphasis(form, best, groups)
-        form.emphasize(emphasis)
-        best, scale = _search(form, penalties), scale * emphasis
+    if groups is not None and form.spreads.any():
+        factor = np.zeros(form.gram.shape, np.float32, "F")
+        emphasis = _usefulness(form, best, groups, factor) * _relevance(form, problem)
+        # The same total variance as before keeps the penalty's meaning.
+        emphasis /= np.sqrt(np.mean(emphasis[form.spreads > 0] ** 2))
+        form.emphasize(emphasis.astype(np.float32))
+        alpha = best.alpha
+        while not shifted_factor(form.gram, alpha, factor):
+            alpha *= 10
+        best = best._replace(alpha=alpha, solution=form.solution(factor))
+        scale = scale * emphasis
 
     _, offset, size = problem.normalized()
     coef = np.ascontiguousarray(form.coefficients(best.solution).T * scale * size)
@@ -79,7 +90,9 @@ def solve(form: Form, problem: Problem, groups: np.ndarray | None = None) -> Sol
     return Solution(coef, intercept, form.spreads, best.alpha, left_out)
 
 
-def _emphasis(form: Form, fit: _Trial, groups: np.ndarray) -> np.ndarray:
+def _usefulness(
+    form: Form, fit: _Trial, groups: np.ndarray, factor: np.ndarray
+) -> np.ndarray:
     """Return each feature's factor: its group's squared weight per degree of freedom.
 
     That ratio is MacKay's estimate of a group's prior variance. As a factor on the
@@ -90,19 +103,24 @@ def _emphasis(form: Form, fit: _Trial, groups: np.ndarray) -> np.ndarray:
         np.flatnonzero(varies & (groups == g)) for g in np.unique(groups[varies])
     ]
     squares = np.square(form.coefficients(fit.solution), dtype=np.float64).sum(axis=1)
-    emphasis = np.ones(len(groups))
     if not squares.any():
-        return emphasis.astype(np.float32)
+        return np.ones(len(groups))
     samples = [own[spread(len(own), GROUP_SAMPLE)] for own in members]
     chosen = np.sort(np.concatenate(samples))
-    factor, freedom = np.zeros(form.gram.shape, np.float32, "F"), np.zeros(len(groups))
+    usefulness, freedom = np.zeros((2, len(groups)))
     shifted_factor(form.gram, fit.alpha, factor)
     freedom[chosen] = form.freedom(factor, fit.alpha, chosen)
     for own, sample in zip(members, samples, strict=True):
-        emphasis[own] = squares[own].mean() / max(freedom[sample].mean(), 1e-7)
-    # The same total variance as before keeps the penalties' meaning.
-    emphasis[varies] /= np.sqrt(np.mean(emphasis[varies] ** 2))
-    return emphasis.astype(np.float32)
+        usefulness[own] = squares[own].mean() / max(freedom[sample].mean(), 1e-7)
+    return usefulness
+
+
+def _relevance(form: Form, problem: Problem) -> np.ndarray:
+    """Return each feature's multiple correlation with the targets, kept off zero."""
+    targets = problem.normalized()[0] * np.sqrt(problem.weights)[:, None]
+    inverse = pinvh(targets.T @ targets, rtol=1e-9)
+    explained = (form.moment @ inverse * form.moment).sum(axis=1) / len(targets)
+    return np.asarray(np.sqrt(explained.clip(0, 1) + LEAST_RELEVANCE))
 
 
 def _search(form: Form, penalties: np.ndarray) -> _Trial:
@@ -114,7 +132,8 @@ def _search(form: Form, penalties: np.ndarray) -> _Trial:
         # Rounding can outweigh a small penalty.
         if not shifted_factor(form.gram, alpha, work):
             return _Trial(np.inf, alpha, work, work)
-        solution, residuals = form.attempt(work, alpha)
+        solution = form.solution(work)
+        residuals = form.residuals(work, alpha, solution)
         advance(1)
         error = float(np.square(residuals, dtype=np.float64).sum())
         return _Trial(error, alpha, solution, residuals)

@@ -90,7 +90,7 @@ def train(plan: Plan, source: Source, problem: Problem) -> Solution:
 def _groups(plan: Plan) -> np.ndarray | None:
     """Group features by view and by time scale, in steps of four.
 
-    With one view a second fit gains nothing measurable, so there are no groups.
+    One view gets plain ridge regression, without groups or a second fit.
     """
     if np.ptp(plan.view) == 0:
         return None
