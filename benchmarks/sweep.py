@@ -31,9 +31,14 @@ from sktime.transformations.rocket import (
 from timing import seconds, show, walks
 
 from sktime_xrocket import Explainer, XRocket, XRocketClassifier, XRocketRegressor, aeon
+from sktime_xrocket.estimators.compat import ScikitLearnMixin
 
 USUAL, CHANNELS, LENGTH = 70, 3, 173
 SIZES = (1, USUAL, 10 * USUAL)
+
+
+class FrameRocket(ScikitLearnMixin, MiniRocketMultivariate):
+    """sktime's MiniRocket, with what it lacks to stand in a scikit-learn pipeline."""
 
 
 def data(n_cases):
@@ -78,6 +83,11 @@ def calls(n_cases):
             for m in (XRocket, MiniRocketMultivariateVariable)
         ),
     )
+    all_views = XRocket(views="all"), MiniRocketMultivariate()
+    yield (
+        "transform, all views",
+        *(partial(m.fit(X_fit).transform, X) for m in all_views),
+    )
     yield (
         "fit, sktime",
         *(partial(m().fit, X) for m in (XRocket, MiniRocketMultivariate)),
@@ -104,7 +114,7 @@ def calls(n_cases):
             make_pipeline(m(), *head()) for m in (aeon.XRocket, AeonRocket)
         ],
         "scikit-learn pipeline, XRocket": [
-            make_pipeline(m(), *head()) for m in (XRocket, AeonRocket)
+            make_pipeline(m(), *head()) for m in (XRocket, FrameRocket)
         ],
     }
     for name, models in pairs.items():
@@ -137,6 +147,8 @@ def calls(n_cases):
     )
     found = Explainer(model, X_fit, y_fit)
     yield "explain", partial(found.explain, X)
+    viewed = XRocketClassifier(XRocket(views="all")).fit(X_fit, y_fit)
+    yield "explain, all views", partial(Explainer(viewed, X_fit, y_fit).explain, X)
     yield "faithfulness", partial(found.faithfulness, X)
     if n_cases == 1:
         peer = MiniRocketClassifier().fit(X_fit, y_fit)

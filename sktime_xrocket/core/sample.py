@@ -1,6 +1,6 @@
 """A bounded, deterministic sample of what the kernels' taps see in training."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from sktime_xrocket.core.grid import GOLDEN_RATIO, Grid
 from sktime_xrocket.core.kernels import CENTER, N_TAPS
 from sktime_xrocket.core.panel import SCAN_VALUES, Panel
 from sktime_xrocket.core.plan import standardize
-from sktime_xrocket.core.views import VIEWS
+from sktime_xrocket.core.views import VIEWS, window
 from sktime_xrocket.progress import progress
 
 #: Training data up to this many time points is used whole.
@@ -49,27 +49,38 @@ class Sample:
         """Return (views x dilations, channels, 9, points), as in ``grid.levels``."""
         shape = (len(grid.levels), self.panel.n_channels, N_TAPS, self.size)
         taps = np.empty(shape, precision)
-        slot = slice(0, 0)
+        offsets, slot = np.arange(N_TAPS)[:, None] - CENTER, slice(0, 0)
         with progress("sample", len(taps) * len(self.batches), "steps") as advance:
             for batch, rows, times in self.batches:
                 values, lengths = self.panel.padded(batch)
                 z = standardize(np, values, lengths, self.center, self.scale, precision)
-                take = viewer(z[0], lengths)
+                views = _bordered(grid, viewer(z[0], lengths), values.shape, precision)
+                length = values.shape[2]
+                starts = rows * (length + 2) + 1
                 slot = slice(slot.stop, slot.stop + len(rows))
-                for out, (code, dilation) in zip(taps, grid.levels, strict=True):
-                    view = take(VIEWS[code], dilation)
-                    out[..., slot] = _read(view, rows, times, dilation)
+                for out, (dilation, signal) in zip(taps, views, strict=True):
+                    places = starts + (times + offsets * dilation).clip(-1, length)
+                    out[..., slot] = signal.take(places, axis=1)
                     advance(1)
         return taps
 
 
-def _read(
-    view: np.ndarray, rows: np.ndarray, times: np.ndarray, dilation: int
-) -> np.ndarray:
-    """Return the taps (channels, 9, points) at some times of some rows of a view."""
-    places = times + (np.arange(N_TAPS)[:, None] - CENTER) * dilation
-    inside = (places >= 0) & (places < view.shape[2])
-    return np.asarray(view.swapaxes(0, 1)[:, rows, places * inside] * inside)
+def _bordered(
+    grid: Grid,
+    take: Callable[[str, int], np.ndarray],
+    shape: tuple[int, ...],
+    precision: str,
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Yield each dilation of each view, with the view as (channels, all points)."""
+    n_cases, n_channels, length = shape
+    # A zero on each side of a case stands for everything outside it.
+    signal, source = np.zeros((n_channels, n_cases, length + 2), precision), None
+    for code, dilation in grid.levels:
+        view = VIEWS[code]
+        if source != (view, window(view, dilation)):
+            source = (view, window(view, dilation))
+            signal[..., 1:-1] = take(view, dilation).transpose(1, 0, 2)
+        yield dilation, signal.reshape(n_channels, -1)
 
 
 def spread(total: int, size: int) -> np.ndarray:
