@@ -45,6 +45,11 @@ BATCH_VALUES = 2**16
 SMOOTHING, POINTS_PER_SMOOTHING = 4, 20
 #: Smooth cases count as at least this well aligned.
 UNALIGNED = 0.16
+#: The share of the terms that is never smoothed. Pushes come from a sample of contrast
+#: cases, so they are noisier and stay less sharp.
+LEAST_SHARPNESS, PUSH_SHARPNESS = 0.2, 0.4
+#: Stronger pushes add noise, and weaker ones miss evidence that lies in a level.
+PUSH_STRENGTH = 1.3
 
 
 class Attributor:
@@ -143,16 +148,22 @@ class Attributor:
             share_loop()(terms, rows, *score, distance, canvas, on_edges)
 
         self._visit_terms(plan, z, lengths, share)
-        self.pushes.add_to(canvas, plan, z)
-        maps = self._smoothed(canvas[-1], lengths)
+        moved = np.zeros(z.shape)
+        self.pushes.add_to((*canvas[:-1], moved), plan, z)
+        maps = self._combined(canvas[-1], PUSH_STRENGTH * moved, lengths)
         return np.column_stack([maps.reshape(len(z), -1), on_edges])
 
-    def _smoothed(self, maps: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    def _combined(
+        self, shared: np.ndarray, moved: np.ndarray, lengths: np.ndarray
+    ) -> np.ndarray:
+        """Add up the two parts of the maps, with some of each smoothed."""
+        sharp = shared * (LEAST_SHARPNESS + (1 - LEAST_SHARPNESS) * self.sharpness)
+        sharp += moved * (PUSH_SHARPNESS * self.sharpness)
         window = np.ones(2 * self.smoothing + 1)
-        inside = (np.arange(maps.shape[2]) < lengths[:, None, None]).astype(float)
+        inside = (np.arange(sharp.shape[2]) < lengths[:, None, None]).astype(float)
         sizes = np.maximum(convolve1d(inside, window, mode="constant"), 1)
-        smooth = convolve1d(maps / sizes, window, mode="constant") * inside
-        return np.asarray(self.sharpness * maps + (1 - self.sharpness) * smooth)
+        rest = (shared + moved - sharp) / sizes
+        return np.asarray(sharp + convolve1d(rest, window, mode="constant") * inside)
 
 
 def batches(plan: Plan, panel: Panel) -> Iterator[slice | np.ndarray]:
@@ -190,7 +201,8 @@ def _sharpness(plan: Plan, cases: Panel, length: int) -> np.ndarray:
 
 
 def _distance(differences: np.ndarray, plan: Plan) -> np.ndarray:
-    """Return squared differences, with a floor so that every window has some."""
-    squares = np.square((differences / plan.peak.max()).clip(-1e100, 1e100))
-    squares[:, ~plan.used] = 0
-    return np.asarray(squares + 1e-14)
+    """Return the differences' sizes, with a floor so that every window has some."""
+    with np.errstate(over="ignore"):
+        sizes = np.minimum(np.abs(differences) / plan.peak.max(), 1e200)
+    sizes[:, ~plan.used] = 0
+    return np.asarray(sizes + 1e-7)
