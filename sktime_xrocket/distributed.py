@@ -160,7 +160,8 @@ def _compute(label: str, results: list[Any], milestones: Sequence[Any] = ()) -> 
             jobs = dask.persist(*jobs)
         futures = futures_of(jobs)
         try:
-            for future in as_completed(futures) if futures else ():
+            finished = futures and as_completed(futures, futures[0].client.loop)
+            for future in finished:
                 if future.status == "error":
                     future.result()
                 advance(1)

@@ -3,10 +3,12 @@
 import naive
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
-from strategies import VIEWS
+from strategies import VIEWS, fitted_models
 
-from sktime_xrocket import Explainer, XRocket, XRocketClassifier
+from sktime_xrocket import Explainer, XRocket, XRocketClassifier, XRocketRegressor
 from sktime_xrocket.explain.credit import block_rows, new_canvas, share_loop
 from sktime_xrocket.explain.pushes import Pushes
 
@@ -43,8 +45,8 @@ def test_terms_are_shared_by_distance(rng, view, dilation, channels, n):
     distance, features = rng.random((1, 2, n)), np.ones((1, len(plan)), np.float32)
     weights, base = rng.normal(size=len(plan)), np.array([0.25])
     canvas = new_canvas(distance, np.array([n]))
-    given = (terms, block_rows(plan), features, weights, base, distance)
-    share_loop()(*given, canvas, np.zeros(1))
+    inputs = (terms, block_rows(plan), features, weights, base, distance)
+    share_loop()(*inputs, canvas, np.zeros(1))
 
     own = terms[0, 0].astype(float)
     own = (own - own.mean() + weights.sum() - base) / n
@@ -97,3 +99,21 @@ def test_maps_of_far_cases_add_up(rng, factor):
     totals = explained.values.sum(axis=(1, 2)) + explained.base_values
     assert_allclose(totals, model.decision_function(X).max(axis=1), atol=1e-8)
     assert_allclose(found.explain(X[3:4]).values[0], explained.values[3], atol=1e-7)
+
+
+@settings(max_examples=25)
+@given(fitted_models(), st.sampled_from([1, 0.2]), st.sampled_from("CF"))
+def test_any_models_maps_add_up_and_ignore_their_batch(drawn, keep, order):
+    transformer, cases = drawn
+    rng, n_channels = np.random.default_rng(0), len(cases[0])
+    X = [rng.normal(7, 9, (n_channels, n)) for n in (40, 3, 77, 40, 1, 130)]
+    y = np.arange(6.0)
+    model = XRocketRegressor(transformer).fit(X, y).prune(X, y, keep)
+    cases = cases if isinstance(cases, list) else np.asarray(cases, order=order)
+    found = Explainer(model, X, y)
+    explained = found.explain(cases)
+    totals = [values.sum() for values in explained.values] + explained.base_values
+    assert_allclose(totals, model.predict(cases), atol=1e-9)
+    assert_allclose(
+        found.explain(cases[-1:]).values[0], explained.values[-1], atol=1e-7
+    )

@@ -153,3 +153,10 @@ def test_ctrl_c_frees_the_cluster(data, client, monkeypatch):
         time.sleep(0.05)
     assert caught.traceback
     assert not left
+
+
+def test_a_fit_leaves_persisted_data_in_place(data, client):
+    X = da.from_array(data[0][:12], (4, -1, -1)).persist()
+    distributed.fit(XRocketClassifier(XRocket(500)), X, data[1][:12])
+    assert not any(future.cancelled() for future in client.futures_of(X))
+    assert_array_equal(X.compute(), data[0][:12])

@@ -8,6 +8,8 @@ from typing import Any
 
 from numba import njit
 
+from sktime_xrocket.progress import progress
+
 
 def compile_now(
     function: Callable[..., Any], signatures: list[str]
@@ -22,8 +24,10 @@ def compile_now(
     # numba raises where no cache folder is writable.
     with suppress(RuntimeError):
         compiled.enable_caching()
-    for signature in signatures:
-        compiled.compile(signature)
+    with progress("compiling", len(signatures), "loops") as advance:
+        for signature in signatures:
+            compiled.compile(signature)
+            advance(1)
     compiled.disable_compile()
     return compiled
 

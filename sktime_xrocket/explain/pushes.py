@@ -130,6 +130,12 @@ def _find_gains(block: Any, first_row: int, n: int, model: Any, memory: Any) -> 
 
 
 @register_jitable
+def _add_products(total: np.ndarray, gains: np.ndarray, values: np.ndarray) -> None:
+    for t in range(len(total)):
+        total[t] += gains[t] * values[t]
+
+
+@register_jitable
 def _move_credit(
     block: Any, factor: float, memory: Any, canvas: Any, case: int
 ) -> None:
@@ -148,9 +154,7 @@ def _move_credit(
         for tap in range(N_TAPS):
             offset = (tap - CENTER) * dilation
             low, high = overlap(n, offset)
-            target, gain, source = net[low:high], gains[tap, low:], own[low + offset :]
-            for t in range(len(target)):
-                target[t] += gain[t] * source[t]
+            _add_products(net[low:high], gains[tap, low:], own[low + offset :])
     for t in range(n):
         inverse = 1 / scale[t] if scale[t] > 1e-290 else 0.0
         scale[t] = inverse * (factor / n)
@@ -159,9 +163,9 @@ def _move_credit(
     for tap in range(N_TAPS):
         offset = (tap - CENTER) * dilation
         low, high = overlap(n, offset)
-        source, gain, target = scale[low:high], gains[tap, low:], earned[low + offset :]
-        for t in range(len(source)):
-            target[t] += gain[t] * source[t]
+        _add_products(
+            earned[low + offset : high + offset], gains[tap, low:], scale[low:]
+        )
     for member in range(block[N_MEMBERS]):
         own = differences[member]
         for t in range(n):
