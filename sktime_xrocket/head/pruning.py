@@ -57,7 +57,7 @@ def _pick_evenly(weights: np.ndarray, n: int) -> np.ndarray:
     certain = np.zeros(len(weights), bool)
     while True:
         rest = np.where(certain, 0, weights)
-        left = n - np.count_nonzero(certain)
+        left = n - int(certain.sum())
         # A weight of a step or more would be hit twice, so it is taken outright.
         large = rest * left >= rest.sum() * (1 - 1e-9)
         if left == 0 or not large.any():
