@@ -12,7 +12,7 @@ demo: .venv/demo-ready
 test: .venv/dev-ready
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
 
-# aeon holds numba, numpy and pandas back, so the newest get an environment without it.
+# aeon caps numba, numpy and pandas, so the newest get an environment without it.
 test-newest: .venv-newest/ready
 	OMP_NUM_THREADS=1 .venv-newest/bin/pytest -q -n 2
 

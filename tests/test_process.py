@@ -19,6 +19,9 @@ X = np.random.default_rng(0).normal(size=(40, 2, 90))
 """
 DIGEST = "print(XRocket(n_jobs=-1).fit_transform(X).to_numpy().sum(dtype=float))"
 
+# Leaves numba only a locator that never finds a folder for a plain module.
+PLAIN = {"NUMBA_CACHE_LOCATOR_CLASSES": "ZipCacheLocator", "NUMBA_CPU_NAME": "generic"}
+
 
 def digest():
     X = np.random.default_rng(0).normal(size=(40, 2, 90))
@@ -63,12 +66,7 @@ assert not {{"torch", "matplotlib", "aeon"}} & set(sys.modules)
 
 
 def test_no_writable_cache_and_no_vector_extensions(python):
-    # Leaves numba only a locator that never finds a folder for a plain module.
-    environment = {
-        "NUMBA_CACHE_LOCATOR_CLASSES": "ZipCacheLocator",
-        "NUMBA_CPU_NAME": "generic",
-    }
-    assert python(SETUP + DIGEST, **environment) == digest()
+    assert python(SETUP + DIGEST, **PLAIN) == digest()
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
@@ -131,4 +129,4 @@ assert "llvm.x86" not in ir
 machine = llvm.Target.from_default_triple().create_target_machine(cpu="{cpu}")
 print("cmpltps" in machine.emit_assembly(llvm.parse_assembly(ir)))
 """
-    assert python(script, NUMBA_CACHE_LOCATOR_CLASSES="ZipCacheLocator") == "True"
+    assert python(script, **PLAIN) == "True"

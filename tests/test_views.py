@@ -11,6 +11,7 @@ from strategies import VIEWS
 from sktime_xrocket import XRocket
 from sktime_xrocket.backends.numba_layout import Signal
 from sktime_xrocket.backends.numba_views import Recipes
+from sktime_xrocket.backends.vector_ir import LANES
 from sktime_xrocket.core.views import Views, recipe
 
 
@@ -23,7 +24,7 @@ from sktime_xrocket.core.views import Views, recipe
         min_size=1,
         max_size=4,
     ),
-    st.sampled_from([1, 8]),
+    st.sampled_from([1, LANES]),
     st.sampled_from(["float32", "float64"]),
 )
 def test_compiled_views_equal_numpy(lengths, wanted, group, precision):

@@ -26,7 +26,8 @@ class NumbaBackend:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.loop = count_loop()
-        self.counter_shape = (int(plan.block_table[:, 3].max()) * LANES,)
+        # Counters are reset in whole squares.
+        self.counter_shape = ((int(plan.block_table[:, 3].max()) + LANES) * LANES,)
         self.call_points = CALL_WORK // max(len(plan), 1024)
         self.batch_cases = max(BATCH_FEATURES // len(plan), LANES)
         self.batch_points = min(

@@ -1,7 +1,7 @@
 """The compiled loops of the CPU core. Nothing is checked here.
 
-They work on vectors of eight values: eight successive time points of one case or, for
-short series, one time point of ``group`` = 8 interleaved cases. Only the last step,
+They work on vectors of LANES values: successive time points of one case or, for short
+series, one time point of ``group`` = LANES interleaved cases. Only the last step,
 which sums or transposes the counters, tells the two apart.
 
 ``signal`` is (groups, rows, ROW + group * time + ROW or more), with zeros at both ends.
@@ -46,9 +46,8 @@ def _next_tile(job: Any, g: int, block: int, at: int, end: int) -> Any:
     width = min(ROW, (end - at + ROW_STEP - 1) // ROW_STEP * ROW_STEP)
     for factor in range(n_factors):
         source = (signal, g * signal.shape[1] * stride, stride, members, first + factor)
-        fill_tile(
-            (tile, factor * TILE_SIZE, *source, n_summed, at, width, spacing, ends[g])
-        )
+        where = (at, width, spacing, ends[g], factor)
+        fill_tile((tile, factor * TILE_SIZE, *source, n_summed, *where))
     work = (cells, blocks[block, 0], blocks[block, 1], thresholds, blocks[block, 2])
     return (tile, width, n_factors, *work)
 
@@ -73,9 +72,11 @@ def _count(
             for at in range(start, end, ROW):
                 count_tile((counters, *_next_tile(job, g, block, at, end)))
             column, n_features = blocks[block, 2], blocks[block, 3]
-            whole = n_features // LANES * LANES
-            flush((counters, whole, group, out, row_at[g], column, divisors[g]))
-            for feature in range(whole, n_features):
+            if n_features >= LANES:
+                place = (out, row_at[g], column, divisors[g])
+                flush((counters, n_features, group, *place))
+                continue
+            for feature in range(n_features):
                 total = 0
                 for lane in range(LANES):
                     total = counters[feature * LANES + lane] + total * (group == 1)

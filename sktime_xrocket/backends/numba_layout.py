@@ -15,7 +15,7 @@ from sktime_xrocket.core.kernels import KERNEL_ROWS
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.views import recipe
 
-#: Summing a feature's eight counters costs as much as counting this many points.
+#: Summing a feature's counters costs as much as counting this many points.
 LANE_SUM_COST = 40
 #: Values of views that are made in one call. A small batch gets many at a time.
 VIEW_VALUES = 2**16
@@ -87,6 +87,7 @@ class _Tables(NamedTuple):
 
     blocks: np.ndarray
     members: np.ndarray
+    thresholds: np.ndarray
     rounds: list[tuple[Recipes, range]]
 
 
@@ -119,7 +120,8 @@ def _tables(plan: Plan, n_places: int) -> _Tables:
     members += block_places[:, None] * len(plan.channels)
     blocks = plan.block_table.copy()
     blocks[:, 4] = np.arange(len(blocks)) * members.shape[1]
-    return _Tables(blocks, members.ravel(), rounds)
+    # Adding zero turns a negative zero, which ``count_above`` forbids, positive.
+    return _Tables(blocks, members.ravel(), plan.schedule.threshold + 0, rounds)
 
 
 class Layout:
@@ -154,7 +156,7 @@ class Layout:
         """Return the first argument of the compiled loops."""
         plan, signal, tables = self.plan, self.signal, self._tables
         table, cells = tables.blocks[blocks.start : blocks.stop], cell_table(plan)
-        work = (table, cells, plan.schedule.threshold, tables.members, plan.multiply)
+        work = (table, cells, tables.thresholds, tables.members, plan.multiply)
         return (signal.rows, signal.ends, signal.group, *work, tile)
 
     def weigh(self, blocks: range, weights: np.ndarray) -> np.ndarray:

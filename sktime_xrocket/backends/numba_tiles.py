@@ -7,6 +7,7 @@ one row plus another, which ``_sweep`` adds into registers and offers to each th
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from itertools import product
+from math import inf
 
 from llvmlite import ir
 from numba.core import cgutils
@@ -14,7 +15,7 @@ from numba.core import cgutils
 from sktime_xrocket.backends.vector_ir import COUNTS, I32, I64, LANES, Emitter, step
 from sktime_xrocket.core.kernels import CENTER, N_TAPS, PAIRS
 
-#: Values in a tile's row, which is held in half of AVX2's sixteen registers.
+#: Values in a tile's row, which is held in eight registers.
 ROW = 8 * LANES
 #: A last, shorter tile is a multiple of this many values.
 ROW_STEP = 2 * LANES
@@ -22,8 +23,8 @@ ROW_STEP = 2 * LANES
 FLIP_STEP = 4 * LANES
 TILE_SIZE = (N_TAPS + len(PAIRS)) * ROW
 
-#: Emits what to do with one feature, given for each vector of time whether it is above.
-Tally = Callable[[ir.Value, Iterable[ir.Value]], None]
+#: Emits what to do with one feature, given its threshold and vectors of activations.
+Tally = Callable[[ir.Value, ir.Value, Iterable[ir.Value]], None]
 
 
 def inside_row(v: Emitter, position: ir.Value, stride: ir.Value) -> ir.Value:
@@ -45,13 +46,19 @@ def real_lanes(v: Emitter, position: ir.Value, ends: ir.Value) -> ir.Value:
 def fill_tile(v: Emitter, *arguments: ir.Value) -> None:
     """Store the rows of the sum of some channels, from ``start`` on."""
     tile, tile_at, signal, signal_at, stride, members, first, size = arguments[:8]
-    start, width, spacing, ends = arguments[8:]
+    start, width, spacing, ends, factor = arguments[8:]
     b = v.builder
     lane_ends = v.load(ends)
     places = [
         inside_row(v, b.add(start, b.mul(spacing, I64(j - CENTER))), stride)
         for j in range(N_TAPS)
     ]
+
+    # Time points after a case's end must never count. An infinite total there makes
+    # the first factor of every activation -inf, and any others +inf.
+    real = tile.type.pointee
+    first_factor = b.icmp_signed("==", factor, I64(0))
+    beyond = v.splat(b.select(first_factor, real(inf), real(-inf)))
 
     with v.loop(0, width, LANES) as (i, _):
         position = b.add(start, i)
@@ -70,9 +77,7 @@ def fill_tile(v: Emitter, *arguments: ir.Value) -> None:
         total = steps[0]
         for j in range(1, N_TAPS):
             total = total if j == CENTER else b.fadd(total, steps[j])
-        # NaN is above no threshold, so time points after a case's end never count.
-        real = real_lanes(v, position, lane_ends)
-        total = b.select(real, total, vector([float("nan")] * LANES))
+        total = b.select(real_lanes(v, position, lane_ends), total, beyond)
         heavy = [b.fmul(value, vector([3.0] * LANES)) for value in steps]
         heavy[CENTER] = vector(None)
         pairs = [b.fadd(b.fsub(heavy[p], total), heavy[q]) for p, q in PAIRS]
@@ -92,8 +97,7 @@ def _sweep(v: Emitter, arguments: tuple[ir.Value, ...], tally: Tally) -> None:
     cells = v.at(cells, b.mul(first, I64(4)))
 
     def compare(feature: ir.Value, activations: Iterable[ir.Value]) -> None:
-        limit = v.splat(b.load(v.at(thresholds, column, feature)))
-        tally(feature, (b.fcmp_ordered(">", value, limit) for value in activations))
+        tally(feature, v.splat(b.load(v.at(thresholds, column, feature))), activations)
 
     def emit(places: range, multiply: bool) -> None:
         held = v.variable(I64(-1))
@@ -141,15 +145,12 @@ def _sweep(v: Emitter, arguments: tuple[ir.Value, ...], tally: Tally) -> None:
 
 @step
 def count_tile(v: Emitter, counters: ir.Value, *arguments: ir.Value) -> None:
-    """Add to each feature's eight counters: a sum over time."""
+    """Add to each feature's counters, one to a lane: a sum over time."""
     b = v.builder
 
-    def tally(feature: ir.Value, above: Iterable[ir.Value]) -> None:
+    def tally(feature: ir.Value, limit: ir.Value, values: Iterable[ir.Value]) -> None:
         counter = v.at(counters, b.mul(feature, I64(LANES)))
-        count = v.load(counter)
-        for mask in above:
-            count = b.sub(count, b.sext(mask, COUNTS))
-        v.store(count, counter)
+        v.store(v.count_above(v.load(counter), values, limit), counter)
 
     _sweep(v, arguments, tally)
 
@@ -163,9 +164,10 @@ def weigh_tile(
     zero = ir.VectorType(weights.type.pointee, LANES)(None)
     totals = [v.variable(zero) for _ in range(ROW // LANES)]
 
-    def tally(feature: ir.Value, above: Iterable[ir.Value]) -> None:
+    def tally(feature: ir.Value, limit: ir.Value, values: Iterable[ir.Value]) -> None:
         weight = v.splat(b.load(v.at(weights, feature)))
-        for total, mask in zip(totals, above, strict=False):
+        for total, value in zip(totals, values, strict=False):
+            mask = b.fcmp_ordered(">", value, limit)
             b.store(b.fadd(b.load(total), b.select(mask, weight, zero)), total)
 
     _sweep(v, arguments, tally)
@@ -222,7 +224,7 @@ def flip_tile(v: Emitter, *arguments: ir.Value) -> None:
 
 @step
 def flush(v: Emitter, *arguments: ir.Value) -> None:
-    """Write ``n`` counters, a multiple of LANES, as shares, and reset them."""
+    """Write ``n`` counters, at least LANES, as shares, and reset them."""
     counters, n, group, out, row_at, column, divisors = arguments
     b = v.builder
 
@@ -231,17 +233,18 @@ def flush(v: Emitter, *arguments: ir.Value) -> None:
         share = b.fdiv(b.sitofp(counts, divisor.type), divisor)
         v.store(share, out, b.load(v.at(row_at, lane)), column, i)
 
-    with v.loop(0, n, LANES) as (i, _):
-        square = v.at(counters, b.mul(i, I64(LANES)))
-        lanes = v.transpose([v.load(square, k * LANES) for k in range(LANES)])
+    with v.loop(0, n, LANES) as (done, _):
+        # The last features come first, as they overlap some that are not yet reset.
+        is_first = b.icmp_signed("==", done, I64(0))
+        i = b.select(is_first, b.sub(n, I64(LANES)), b.sub(done, I64(LANES)))
+        own = b.select(is_first, b.and_(b.sub(n, I64(1)), I64(-LANES)), i)
+        read, reset = (v.at(counters, b.mul(at, I64(LANES))) for at in (i, own))
+        square = [v.load(read, k * LANES) for k in range(LANES)]
         for k in range(LANES):
-            v.store(COUNTS(None), square, k * LANES)
+            v.store(COUNTS(None), reset, k * LANES)
         with b.if_else(b.icmp_signed("==", group, I64(1))) as (one_case, many_cases):
             with one_case:
-                total = lanes[0]
-                for counts in lanes[1:]:
-                    total = b.add(total, counts)
-                write(total, 0, i)
+                write(v.row_sums(square), 0, i)
             with many_cases:
-                for lane, counts in enumerate(lanes):
+                for lane, counts in enumerate(v.transpose(square)):
                     write(counts, lane, i)

@@ -1,16 +1,24 @@
 """Explicit vector code for numba, as LLVM IR that compiles for any processor."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import reduce
+from itertools import product
 from typing import Any
 
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 from numba.extending import intrinsic
 
-LANES = 8
-I32, I64 = ir.IntType(32), ir.IntType(64)
+# numba keys its cache by these too, so cached code always has the lanes found here.
+_FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
+#: AVX-512 from Ice Lake and Zen 4 on. Earlier processors slow their clock for it.
+WIDE = {"+avx512vbmi2", "+avx512vpopcntdq"} <= set(_FEATURES)
+LANES = 16 if WIDE else 8
+_RUNS = [1 << bit for bit in range(LANES.bit_length() - 1)]
+I32, I64, F32 = ir.IntType(32), ir.IntType(64), ir.FloatType()
 COUNTS = ir.VectorType(I32, LANES)
 
 
@@ -73,17 +81,50 @@ class Emitter:
     def exceeds(self, value: ir.Value, bound: int) -> ir.Value:
         return self.builder.icmp_signed(">", value, I64(bound))
 
+    def count_above(
+        self, counts: ir.Value, values: Iterable[ir.Value], limit: ir.Value
+    ) -> ir.Value:
+        """Return ``counts`` plus how many of up to 32 vectors are above the limit.
+
+        No value may be NaN, and the limit may not be a negative zero.
+        """
+        b = self.builder
+        if not WIDE:
+            masks = (b.fcmp_ordered(">", value, limit) for value in values)
+            return reduce(b.sub, (b.sext(mask, COUNTS) for mask in masks), counts)
+        # AVX-512 compares into mask registers, which is slower than collecting signs.
+        bits = ir.VectorType(I32 if limit.type.element == F32 else I64, LANES)
+        signs, one = bits(None), bits([1] * LANES)
+        for value in values:
+            gap = b.bitcast(b.fsub(limit, value), bits)
+            signs = self._call("fshl", signs, gap, one)
+        return b.add(counts, b.trunc(self._call("ctpop", signs), COUNTS))
+
+    def _call(self, name: str, *arguments: ir.Value) -> ir.Value:
+        """Call an LLVM intrinsic whose arguments and result are of one vector type."""
+        vector = arguments[0].type
+        kind = ir.FunctionType(vector, [vector] * len(arguments))
+        name = f"llvm.{name}.v{LANES}{vector.element}"
+        function = cgutils.get_or_insert_function(self.builder.module, kind, name)
+        return self.builder.call(function, arguments)
+
+    def _exchange(self, a: ir.Value, b: ir.Value, size: int) -> list[ir.Value]:
+        """Swap the odd runs of ``size`` lanes in ``a`` for the even ones in ``b``."""
+        first = [i if not i & size else LANES + i - size for i in range(LANES)]
+        return [self.shuffle(a, b, [i + by for i in first]) for by in (0, size)]
+
     def transpose(self, rows: list[ir.Value]) -> list[ir.Value]:
-        for size in (1, 2, 4):
-            first = [i if not i & size else LANES + i - size for i in range(LANES)]
-            second = [i + size for i in first]
-            rows = [
-                self.shuffle(rows[i - size], rows[i], second)
-                if i & size
-                else self.shuffle(rows[i], rows[i + size], first)
-                for i in range(LANES)
-            ]
+        rows = list(rows)
+        for size, i in product(_RUNS, range(LANES)):
+            if not i & size:
+                rows[i], rows[i + size] = self._exchange(rows[i], rows[i + size], size)
         return rows
+
+    def row_sums(self, rows: list[ir.Value]) -> ir.Value:
+        for size in _RUNS:
+            pairs = zip(rows[::2], rows[1::2], strict=True)
+            rows = [self.builder.add(*self._exchange(*pair, size)) for pair in pairs]
+        return rows[0]
 
 
 def step(emit: Callable[..., None]) -> Any:

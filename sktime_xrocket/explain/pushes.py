@@ -122,7 +122,7 @@ def _find_gains(block: Any, first_row: int, n: int, model: Any, memory: Any) -> 
         width = min(ROW, (n - at + FLIP_STEP - 1) // FLIP_STEP * FLIP_STEP)
         for side in range(2):
             source = (rows, 0, stride, positions, first_row + side * len(differences))
-            where = (at, width, dilation, ends)
+            where = (at, width, dilation, ends, 0)
             fill_tile((tiles, side * TILE_SIZE, *source, size, *where))
         cells = (model[1], block[FIRST_CELL], block[N_CELLS])
         features = (model[2], model[3], block[FIRST_FEATURE])
