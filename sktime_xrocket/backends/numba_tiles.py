@@ -12,7 +12,15 @@ from math import inf
 from llvmlite import ir
 from numba.core import cgutils
 
-from sktime_xrocket.backends.vector_ir import COUNTS, I32, I64, LANES, Emitter, step
+from sktime_xrocket.backends.vector_ir import (
+    COUNTS,
+    I32,
+    I64,
+    LANES,
+    WIDE,
+    Emitter,
+    step,
+)
 from sktime_xrocket.core.kernels import CENTER, N_TAPS, PAIRS
 
 #: Values in a tile's row, which is held in eight registers.
@@ -102,6 +110,8 @@ def _sweep(v: Emitter, arguments: tuple[ir.Value, ...], tally: Tally) -> None:
     def emit(places: range, multiply: bool) -> None:
         held = v.variable(I64(-1))
         row = {i: v.variable(v.load(tile, i)) for i in places}
+        # Only AVX-512 has the registers to keep activations beside their first row.
+        kept = {i: v.variable(v.load(tile, i)) for i in places} if WIDE else row
         with v.loop(0, b.mul(n_cells, I64(4)), 4) as (cell, _):
             pair, tap, feature, n = (b.load(v.at(cells, cell, k)) for k in range(4))
             with b.if_then(b.icmp_signed("!=", pair, b.load(held))):
@@ -119,16 +129,17 @@ def _sweep(v: Emitter, arguments: tuple[ir.Value, ...], tally: Tally) -> None:
                 with use_once:
                     compare(feature, activations())
                 with keep:
-                    b.store(I64(-1), held)
-                    for slot, value in zip(row.values(), activations(), strict=True):
+                    if kept is row:
+                        b.store(I64(-1), held)
+                    for slot, value in zip(kept.values(), activations(), strict=True):
                         b.store(value, slot)
                     end = b.mul(n_factors, I64(TILE_SIZE)) if multiply else I64(0)
                     with v.loop(TILE_SIZE, end, TILE_SIZE) as (at, _):
-                        for i, slot in row.items():
+                        for i, slot in kept.items():
                             terms = (v.load(tile, at, r, i) for r in (pair, tap))
                             b.store(b.fmul(b.load(slot), b.fadd(*terms)), slot)
                     with v.repeat(feature, b.add(feature, n)) as each:
-                        compare(each, map(b.load, row.values()))
+                        compare(each, map(b.load, kept.values()))
 
     # Each width has its own straight-line code, which keeps activations in registers.
     done = b.append_basic_block()
