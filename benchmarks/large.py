@@ -86,7 +86,8 @@ def main():
         rows.append({"job": name, "seconds": float(seconds), "peak GB": peak / 1e9})
     show(pd.DataFrame(rows), digits=2)
     if not million:
-        show(pd.DataFrame(map(on_workers, (1, 2))))
+        turns = pd.DataFrame(map(on_workers, (1, 2, 1, 2)))
+        show(turns.groupby("workers", as_index=False).min())
 
 
 if __name__ == "__main__":

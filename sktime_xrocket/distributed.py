@@ -54,7 +54,9 @@ def fit(model: Any, X: da.Array, y: Any = None) -> Any:
             "model must be an XRocket, XRocketClassifier or XRocketRegressor, got "
             f"{type(model).__name__}."
         )
-    panel = _DaskPanel(_by_cases(X))
+    # Once for all passes: optimizing each would give one key different tasks, on which
+    # the scheduler can deadlock.
+    panel = _DaskPanel(*dask.optimize(_by_cases(X)))
     (y,) = dask.compute(y, traverse=False)
     estimator: Any = model
     return estimator.fit(panel, y if isinstance(model, ModelMethods) else None)
@@ -147,7 +149,8 @@ def _map_cases(
 def _chunks(X: da.Array) -> list[tuple[Any, int]]:
     """Return each delayed chunk with the position of its first case."""
     starts = np.cumsum([0, *X.chunks[0][:-1]]).tolist()
-    return list(zip(X.to_delayed().ravel(), starts, strict=True))
+    chunks = X.to_delayed(optimize_graph=False).ravel()
+    return list(zip(chunks, starts, strict=True))
 
 
 def _compute(label: str, results: list[Any], milestones: Sequence[Any] = ()) -> Any:
@@ -157,7 +160,7 @@ def _compute(label: str, results: list[Any], milestones: Sequence[Any] = ()) -> 
     with progress(label, len(keys), "chunks") as advance:
         # Dask's own threads work and call back here; a cluster returns futures.
         with Callback(posttask=lambda key, *_: advance(int(key in keys))):
-            jobs = dask.persist(*jobs)
+            jobs = dask.persist(*jobs, optimize_graph=False)
         futures = futures_of(jobs)
         try:
             finished = futures and as_completed(futures, futures[0].client.loop)

@@ -19,6 +19,8 @@ from sktime_xrocket import (
 da = pytest.importorskip("dask.array")
 
 import dask  # noqa: E402
+from dask._task_spec import convert_legacy_graph  # noqa: E402
+from dask.core import flatten  # noqa: E402
 from distributed import Client, LocalCluster  # noqa: E402
 
 from sktime_xrocket import distributed  # noqa: E402
@@ -160,3 +162,21 @@ def test_a_fit_leaves_persisted_data_in_place(data, client):
     distributed.fit(XRocketClassifier(XRocket(500)), X, data[1][:12])
     assert not any(future.cancelled() for future in client.futures_of(X))
     assert_array_equal(X.compute(), data[0][:12])
+
+
+@pytest.mark.parametrize("chunks", [(100, -1, -1), (500, 1, 30)])
+def test_every_pass_of_a_fit_defines_a_task_alike(data, chunks):
+    # The scheduler may still hold the last pass's tasks, and can deadlock on a clash.
+    needs = {}
+
+    def run(graph, keys, **options):
+        results = set(flatten(keys))
+        for key, task in convert_legacy_graph(graph.__dask_graph__()).items():
+            if key not in results:
+                assert needs.setdefault(key, task.dependencies) == task.dependencies
+        return dask.get(graph, keys)
+
+    X = (da.from_array(data[0], (1500, -1, -1)) + 1)[:2000].rechunk(chunks)
+    with dask.config.set(scheduler=run):
+        distributed.fit(XRocketClassifier(XRocket(500)), X, data[1][:2000])
+    assert needs
