@@ -17,7 +17,7 @@ from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import check_choice
 from sktime_xrocket.extras import require
 
-#: Comparisons from which a GPU repays its start: about 3 s of one core's time, or
+#: Comparisons from which a GPU repays its start: 2 or 3 s of one core's time, or
 #: 0.1 s where torch has already started it.
 GPU_WORK = 10**11
 GPU_WORK_WHEN_READY = 3 * 10**9
