@@ -87,7 +87,6 @@ class _Tables(NamedTuple):
 
     blocks: np.ndarray
     members: np.ndarray
-    thresholds: np.ndarray
     rounds: list[tuple[Recipes, range]]
 
 
@@ -120,8 +119,7 @@ def _tables(plan: Plan, n_places: int) -> _Tables:
     members += block_places[:, None] * len(plan.channels)
     blocks = plan.block_table.copy()
     blocks[:, 4] = np.arange(len(blocks)) * members.shape[1]
-    # Adding zero turns a negative zero, which ``count_above`` forbids, positive.
-    return _Tables(blocks, members.ravel(), plan.schedule.threshold + 0, rounds)
+    return _Tables(blocks, members.ravel(), rounds)
 
 
 class Layout:
@@ -156,7 +154,7 @@ class Layout:
         """Return the first argument of the compiled loops."""
         plan, signal, tables = self.plan, self.signal, self._tables
         table, cells = tables.blocks[blocks.start : blocks.stop], cell_table(plan)
-        work = (table, cells, tables.thresholds, tables.members, plan.multiply)
+        work = (table, cells, plan.schedule.threshold, tables.members, plan.multiply)
         return (signal.rows, signal.ends, signal.group, *work, tile)
 
     def weigh(self, blocks: range, weights: np.ndarray) -> np.ndarray:

@@ -71,7 +71,8 @@ def build_schedule(
         first = stages[-1].blocks.stop if stages else 0
         stages.append(Stage(*run[0], range(first, first + len(run))))
     return Schedule(
-        threshold=threshold[order],
+        # Adding zero makes a negative zero positive, for loops that count sign bits.
+        threshold=threshold[order] + 0,
         cell_start=cell_start,
         cell_kernel=kernel[cells].astype(np.int64),
         block_start=block_start,
