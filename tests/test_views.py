@@ -54,3 +54,14 @@ def test_a_row_does_not_depend_on_how_many_views_are_held(rng):
     features = model.transform(X).to_numpy()
     for n_cases in (1, 2, 5, 16, 40):
         assert_array_equal(model.transform(X[:n_cases]), features[:n_cases])
+
+
+@pytest.mark.parametrize("view", ["smooth", "envelope", "trend"])
+def test_values_that_would_overflow_a_moving_sum_are_refused(rng, view):
+    X = rng.uniform(0.5, 1, size=(1, 1, 60_000))
+    model = XRocket(3000, views=view, standardize=False).fit(X)
+    with pytest.raises(ValueError, match="case 0, channel 0"):
+        model.transform(X * 5e305)
+    X[..., ::2] *= rng.choice([-1, 1], 30_000)
+    largest = 2.0 ** np.floor(np.log2(model.plan.limits[0]))
+    assert model.transform(X * largest).equals(model.transform(X * 2.0**800))

@@ -12,7 +12,7 @@ from sktime_xrocket.core.kernels import Array
 from sktime_xrocket.core.names import channel_tokens, name_features
 from sktime_xrocket.core.saved import Saved
 from sktime_xrocket.core.schedule import Schedule, build_schedule
-from sktime_xrocket.core.views import blank
+from sktime_xrocket.core.views import blank, window
 
 _PER_FEATURE = ("view", "dilation", "combination", "kernel", "quantile", "threshold")
 #: Cases that go this many times beyond the training peak are computed in float64.
@@ -121,9 +121,12 @@ class Plan(Saved):
         """The largest size of each used channel's values at which nothing overflows."""
         order = self.members.shape[1]
         largest = float(np.finfo(float).max)
+        widths = (window(stage.view, stage.dilation) for stage in self.schedule.stages)
+        # A moving mean is first a sum, of slopes that are up to twice the values.
+        summable = largest / 4 / max(widths)
         largest = largest ** (1 / order) if self.multiply else largest / order
         with np.errstate(over="ignore"):
-            limits = largest / 256 * self.scale + np.abs(self.center)
+            limits = min(largest / 256, summable) * self.scale + np.abs(self.center)
         return np.where(self.used, np.minimum(limits, np.finfo(float).max), np.inf)
 
     @cached_property
