@@ -10,9 +10,9 @@ import numpy as np
 import psutil
 
 from sktime_xrocket.backends.choice import Compute
-from sktime_xrocket.backends.numba_layout import viewer
-from sktime_xrocket.backends.numba_quantiles import quantiles
-from sktime_xrocket.backends.vector_ir import LANES
+from sktime_xrocket.backends.cpu.layout import viewer
+from sktime_xrocket.backends.cpu.quantiles import quantiles
+from sktime_xrocket.backends.cpu.vector_ir import LANES
 from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.fitting import fit_plan
 from sktime_xrocket.core.moments import Moments, measure

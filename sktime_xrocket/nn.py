@@ -13,7 +13,7 @@ from sktime_xrocket import engine
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import MAX_FEATURES, Settings, check_count
-from sktime_xrocket.explain.table import feature_table
+from sktime_xrocket.core.table import feature_table
 from sktime_xrocket.extras import require
 from sktime_xrocket.progress import progress
 
@@ -22,7 +22,7 @@ require("torch")
 import torch
 from torch import Tensor
 
-from sktime_xrocket.backends.torch_backend import TorchBackend
+from sktime_xrocket.backends.torch.backend import TorchBackend
 
 
 class XRocketEncoder(torch.nn.Module):

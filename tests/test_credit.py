@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from strategies import VIEWS, fitted_models
 
 from sktime_xrocket import Explainer, XRocket, XRocketClassifier, XRocketRegressor
-from sktime_xrocket.explain.credit import block_rows, new_canvas, share_loop
-from sktime_xrocket.explain.pushes import Pushes
+from sktime_xrocket.backends.cpu.credit import block_rows, new_canvas, share_loop
+from sktime_xrocket.backends.cpu.pushes import Pushes
 
 
 def one_block(rng, view, dilation, channels):

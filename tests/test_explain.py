@@ -22,7 +22,7 @@ from sktime.transformations.difference import Differencer
 from strategies import fitted_models
 
 from sktime_xrocket import Explainer, XRocket, XRocketClassifier, XRocketRegressor
-from sktime_xrocket.backends.numba_layout import Layout
+from sktime_xrocket.backends.cpu.layout import Layout
 from sktime_xrocket.estimators.inputs import to_panel
 
 TIMES = np.arange(20)

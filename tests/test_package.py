@@ -23,7 +23,7 @@ def test_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     output = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
     assert "Test accuracy: 100.0%" in output
     assert output.count("|raw|") == 5
-    assert list(site.glob("sktime_xrocket/backends/__pycache__/*.nbi"))
+    assert list(site.glob("sktime_xrocket/backends/cpu/__pycache__/*.nbi"))
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_no_writable_cache_and_no_vector_extensions(python):
 def test_ctrl_c_stops_a_long_series(python, n_jobs):
     script = f"""
 import signal
-from sktime_xrocket.backends.numba_backend import NumbaBackend
+from sktime_xrocket.backends.cpu.backend import NumbaBackend
 {SETUP}
 model = XRocket(200_000, n_jobs={n_jobs}, backend="numba").fit(X[:, :1])
 calls, run = [], NumbaBackend._count_piece
@@ -123,7 +123,7 @@ def test_kernel_compiles_for_other_processors(python, cpu):
         pytest.skip("llvmlite holds only this machine's architecture")
     script = f"""
 import llvmlite.binding as llvm
-from sktime_xrocket.backends.numba_kernel import count_loop
+from sktime_xrocket.backends.cpu.kernel import count_loop
 ir = count_loop().inspect_llvm(count_loop().signatures[0])
 assert "llvm.x86" not in ir
 machine = llvm.Target.from_default_triple().create_target_machine(cpu="{cpu}")

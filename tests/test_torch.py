@@ -12,7 +12,8 @@ from sktime_xrocket.backends.choice import Compute
 
 torch = pytest.importorskip("torch")
 
-from sktime_xrocket.backends import torch_backend, torch_layers  # noqa: E402
+from sktime_xrocket.backends.torch import backend as torch_backend  # noqa: E402
+from sktime_xrocket.backends.torch import layers as torch_layers  # noqa: E402
 from sktime_xrocket.nn import XRocketEncoder  # noqa: E402
 
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]

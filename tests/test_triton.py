@@ -23,7 +23,11 @@ def test_compiles_without_spills(tmp_path, capability, bits, multiply, length):
     from triton.backends.compiler import GPUTarget
     from triton.compiler import ASTSource
 
-    from sktime_xrocket.backends.triton_kernel import OPTIONS, count_kernel, tile_length
+    from sktime_xrocket.backends.torch.triton_kernel import (
+        OPTIONS,
+        count_kernel,
+        tile_length,
+    )
 
     time = tile_length(length, f"float{bits}", multiply)
     constants = {"MULTIPLY": multiply, "CELLS": 1, "TIME": time}

@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sktime_xrocket import XRocket
-from sktime_xrocket.backends.vector_ir import WIDE
+from sktime_xrocket.backends.cpu.vector_ir import WIDE
 
 
 @pytest.mark.parametrize("lengths", [[20] * 35, range(1, 36), [129], [257, 31]])
@@ -47,7 +47,7 @@ import sys, pytest
 from unittest.mock import patch
 target = "", "", {features!r}
 with patch("numba.core.codegen.CPUCodegen.magic_tuple", return_value=target):
-    from sktime_xrocket.backends.vector_ir import LANES
+    from sktime_xrocket.backends.cpu.vector_ir import LANES
 assert LANES == {lanes}
 sys.exit(pytest.main([*{suites}, "-k", "not (torch or cuda or other_width)"]))
 """

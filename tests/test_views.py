@@ -9,9 +9,9 @@ from numpy.testing import assert_allclose, assert_array_equal
 from strategies import VIEWS
 
 from sktime_xrocket import XRocket
-from sktime_xrocket.backends.numba_layout import Signal
-from sktime_xrocket.backends.numba_views import Recipes
-from sktime_xrocket.backends.vector_ir import LANES
+from sktime_xrocket.backends.cpu.layout import Signal
+from sktime_xrocket.backends.cpu.vector_ir import LANES
+from sktime_xrocket.backends.cpu.views import Recipes
 from sktime_xrocket.core.views import Views, recipe
 
 

@@ -12,7 +12,7 @@ from typing import Any, Protocol, Self
 import joblib
 import numpy as np
 
-from sktime_xrocket.backends.numba_backend import NumbaBackend
+from sktime_xrocket.backends.cpu.backend import NumbaBackend
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import check_choice
 from sktime_xrocket.extras import require
@@ -78,7 +78,7 @@ class Compute:
         """Raise if the back end or device that was asked for is missing."""
         if self._insists_on_torch():
             require("torch")
-            from sktime_xrocket.backends.torch_backend import find_device
+            from sktime_xrocket.backends.torch.backend import find_device
 
             find_device(self.device)
 
@@ -106,7 +106,7 @@ class Compute:
         """Return the back end that ``decided`` chose."""
         if self.backend == "numba":
             return NumbaBackend(plan)
-        from sktime_xrocket.backends.torch_backend import TorchBackend
+        from sktime_xrocket.backends.torch.backend import TorchBackend
 
         return TorchBackend(plan, self.device)
 

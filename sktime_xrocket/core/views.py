@@ -1,6 +1,6 @@
 """The views of a standardized channel, each defined once as a recipe of steps.
 
-numpy and torch follow a recipe in ``Views``, and numba in ``backends.numba_views``.
+numpy and torch follow a recipe in ``Views``, and numba in ``backends.cpu.views``.
 """
 
 from enum import IntEnum

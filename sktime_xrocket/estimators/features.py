@@ -13,7 +13,7 @@ from sktime_xrocket.core.activations import activations
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import Settings
-from sktime_xrocket.explain.table import feature_table
+from sktime_xrocket.core.table import feature_table
 
 if TYPE_CHECKING:
     from sktime_xrocket.nn import XRocketEncoder

@@ -14,15 +14,15 @@ from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.targets import checked_targets, class_codes
 from sktime_xrocket.estimators.features import FeatureMethods, shallow_copy
-from sktime_xrocket.explain.scores import class_scores, head_scores
 from sktime_xrocket.head.forms import probe_cases
 from sktime_xrocket.head.linear import RidgeHead, class_targets, fit_temperature
 from sktime_xrocket.head.pruning import choose_features
 from sktime_xrocket.head.ridge import CLASS_PENALTIES, PENALTIES, Problem
+from sktime_xrocket.head.scores import class_scores, head_scores
 from sktime_xrocket.head.training import HELD_VALUES, Source, source_of, train
 from sktime_xrocket.progress import one_job
-from sktime_xrocket.targets import checked_targets, class_codes
 
 
 class ModelMethods:

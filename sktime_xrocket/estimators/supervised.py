@@ -8,11 +8,11 @@ from sktime.classification.base import BaseClassifier
 from sktime.regression.base import BaseRegressor
 
 from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.targets import checked_targets
 from sktime_xrocket.estimators.compat import ScikitLearnMixin
 from sktime_xrocket.estimators.inputs import to_panel
 from sktime_xrocket.estimators.models import ClassifierMethods, RegressorMethods
 from sktime_xrocket.estimators.transformer import XRocket
-from sktime_xrocket.targets import checked_targets
 
 _TAGS = {
     "authors": "sktime-xrocket developers",

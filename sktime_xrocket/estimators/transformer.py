@@ -8,10 +8,10 @@ from sktime.utils.sklearn import is_sklearn_transformer
 
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.settings import check_choice
+from sktime_xrocket.core.table import as_table
 from sktime_xrocket.estimators.compat import ScikitLearnMixin
 from sktime_xrocket.estimators.features import FeatureMethods
 from sktime_xrocket.estimators.inputs import to_panel
-from sktime_xrocket.explain.table import as_table
 
 
 class XRocket(FeatureMethods, ScikitLearnMixin, BaseTransformer):

@@ -12,7 +12,15 @@ from collections.abc import Callable, Iterator
 import numpy as np
 from scipy.ndimage import convolve1d
 
-from sktime_xrocket.backends.numba_layout import Layout
+from sktime_xrocket.backends.cpu.credit import (
+    FIRST_FEATURE,
+    block_rows,
+    new_canvas,
+    share_loop,
+    warp_loop,
+)
+from sktime_xrocket.backends.cpu.layout import Layout
+from sktime_xrocket.backends.cpu.pushes import Pushes
 from sktime_xrocket.core.kernels import CENTER
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
@@ -24,14 +32,6 @@ from sktime_xrocket.explain.background import (
     stratified,
     stretched,
 )
-from sktime_xrocket.explain.credit import (
-    FIRST_FEATURE,
-    block_rows,
-    new_canvas,
-    share_loop,
-    warp_loop,
-)
-from sktime_xrocket.explain.pushes import Pushes
 from sktime_xrocket.progress import progress
 
 #: The contrast cases that give a baseline its shape over time: about this many for

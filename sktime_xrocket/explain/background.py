@@ -7,8 +7,8 @@ import numpy as np
 
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.targets import checked_targets, class_codes
 from sktime_xrocket.explain.parts import Parts
-from sktime_xrocket.targets import checked_targets, class_codes
 
 #: A larger background is sampled evenly within each class.
 MAX_CASES = 2000

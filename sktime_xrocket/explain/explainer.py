@@ -227,7 +227,7 @@ class Explainer:
     ) -> Any:
         """Draw ``importance`` as bars with their intervals; return the axes."""
         require("plot")
-        from sktime_xrocket.explain.plots import plot_importance
+        from sktime_xrocket.explain.plotting.plots import plot_importance
 
         return plot_importance(self.importance(by, target), self.sampling_rate, ax)
 
@@ -238,7 +238,7 @@ class Explainer:
         threshold, and the feature's distribution in each class.
         """
         require("plot")
-        from sktime_xrocket.explain.card import plot_card
+        from sktime_xrocket.explain.plotting.card import plot_card
 
         [position] = self._parts.plan.find([name])
         return plot_card(self._background, position, self.sampling_rate, ax)
@@ -247,7 +247,7 @@ class Explainer:
     def report(self, path: str | PathLike[str]) -> Path:
         """Write one self-contained HTML page for a reader who does not code."""
         require("plot")
-        from sktime_xrocket.explain.report import render
+        from sktime_xrocket.explain.plotting.report import render
 
         examples = self._explain(self._background.examples(), None, None)[0]
         page = render(self, self._background, examples, self._groups is not None)

@@ -71,6 +71,6 @@ class Explanation:
     def plot(self, i: int = 0, ax: Any = None) -> Any:
         """Draw case ``i`` with its attributions behind the signal; return the axes."""
         require("plot")
-        from sktime_xrocket.explain.plots import plot_case
+        from sktime_xrocket.explain.plotting.plots import plot_case
 
         return plot_case(self, i, ax)

@@ -10,9 +10,9 @@ from scipy import sparse
 from sktime_xrocket.core.kernels import N_TAPS
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import check_choice
+from sktime_xrocket.core.table import objects
 from sktime_xrocket.core.views import VIEWS
 from sktime_xrocket.explain.background import Background
-from sktime_xrocket.explain.table import objects
 from sktime_xrocket.progress import progress
 
 KEYS = ("channel", "channels", "group", "dilation", "kernel", "view")

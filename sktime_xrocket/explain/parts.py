@@ -19,8 +19,8 @@ from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.explain.scores import class_scores, head_scores
-from sktime_xrocket.explain.table import as_table
+from sktime_xrocket.core.table import as_table
+from sktime_xrocket.head.scores import class_scores, head_scores
 
 _SCALERS = (
     preprocessing.StandardScaler,

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+from sktime_xrocket.core.table import feature_table
 from sktime_xrocket.explain.background import Background
-from sktime_xrocket.explain.table import feature_table
 from sktime_xrocket.explain.words import describe
 from sktime_xrocket.progress import progress
 

@@ -16,7 +16,8 @@ def compile_now(
 ) -> Callable[..., Any]:
     """Compile these signatures or load them from the cache, and allow no others."""
     # numba's cache watches only the function's own file, so the name carries the rest.
-    sources = sorted(Path(__file__).parents[1].glob("*/*.py"))
+    here = Path(__file__).parent
+    sources = sorted([*here.glob("*.py"), *here.parents[1].glob("core/*.py")])
     digest = zlib.crc32(b"".join(path.read_bytes() for path in sources))
     function.__qualname__ = f"{function.__name__}_{digest:08x}"
     # The functions allocate nothing, so they need no reference counting.

@@ -7,9 +7,10 @@ from matplotlib.axes import Axes
 
 from sktime_xrocket.core.activations import activations
 from sktime_xrocket.core.kernels import CENTER, N_TAPS
+from sktime_xrocket.core.table import feature_table
 from sktime_xrocket.core.views import Views
 from sktime_xrocket.explain.background import Background
-from sktime_xrocket.explain.plots import (
+from sktime_xrocket.explain.plotting.plots import (
     BLUE,
     GREY,
     INK,
@@ -19,7 +20,6 @@ from sktime_xrocket.explain.plots import (
     text,
     time_axis,
 )
-from sktime_xrocket.explain.table import feature_table
 from sktime_xrocket.explain.words import (
     channel_words,
     shape_words,

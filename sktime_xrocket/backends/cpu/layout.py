@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sktime_xrocket.backends.numba_kernel import weigh_loop
-from sktime_xrocket.backends.numba_tiles import ROW, TILE_SIZE
-from sktime_xrocket.backends.numba_views import N_SPARE, Recipes, view_loop
-from sktime_xrocket.backends.vector_ir import LANES
+from sktime_xrocket.backends.cpu.kernel import weigh_loop
+from sktime_xrocket.backends.cpu.tiles import ROW, TILE_SIZE
+from sktime_xrocket.backends.cpu.vector_ir import LANES
+from sktime_xrocket.backends.cpu.views import N_SPARE, Recipes, view_loop
 from sktime_xrocket.core.kernels import KERNEL_ROWS
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.views import recipe

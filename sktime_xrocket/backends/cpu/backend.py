@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from sktime_xrocket.backends.numba_kernel import count_loop
-from sktime_xrocket.backends.numba_layout import Layout, aligned
-from sktime_xrocket.backends.numba_tiles import ROW
-from sktime_xrocket.backends.vector_ir import LANES
+from sktime_xrocket.backends.cpu.kernel import count_loop
+from sktime_xrocket.backends.cpu.layout import Layout, aligned
+from sktime_xrocket.backends.cpu.tiles import ROW
+from sktime_xrocket.backends.cpu.vector_ir import LANES
 from sktime_xrocket.core.plan import Plan
 
 #: Comparisons in one call, some 30 ms: short enough for Ctrl-C and to share out.

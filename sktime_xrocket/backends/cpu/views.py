@@ -8,9 +8,9 @@ import numpy as np
 from llvmlite import ir
 from numba.extending import register_jitable
 
-from sktime_xrocket.backends.compiling import in_both_precisions
-from sktime_xrocket.backends.numba_tiles import ROW, inside_row, real_lanes
-from sktime_xrocket.backends.vector_ir import I32, I64, LANES, Emitter, step
+from sktime_xrocket.backends.cpu.compiling import in_both_precisions
+from sktime_xrocket.backends.cpu.tiles import ROW, inside_row, real_lanes
+from sktime_xrocket.backends.cpu.vector_ir import I32, I64, LANES, Emitter, step
 from sktime_xrocket.core.views import Action, Slot, Step
 
 N_SPARE = len(Slot) - Slot.BASE

@@ -12,22 +12,8 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from sktime_xrocket.backends.compiling import compile_now
-from sktime_xrocket.backends.numba_layout import aligned, cell_table, row_stride
-from sktime_xrocket.backends.numba_tiles import (
-    FLIP_STEP,
-    ROW,
-    TILE_SIZE,
-    fill_tile,
-    flip_tile,
-)
-from sktime_xrocket.backends.numba_views import N_SPARE, Recipes, follow
-from sktime_xrocket.backends.vector_ir import LANES
-from sktime_xrocket.core.grid import GOLDEN_RATIO
-from sktime_xrocket.core.kernels import CENTER, N_TAPS
-from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.views import recipe
-from sktime_xrocket.explain.credit import (
+from sktime_xrocket.backends.cpu.compiling import compile_now
+from sktime_xrocket.backends.cpu.credit import (
     CANVAS,
     DILATION,
     FIRST_CELL,
@@ -42,6 +28,20 @@ from sktime_xrocket.explain.credit import (
     overlap,
     warped,
 )
+from sktime_xrocket.backends.cpu.layout import aligned, cell_table, row_stride
+from sktime_xrocket.backends.cpu.tiles import (
+    FLIP_STEP,
+    ROW,
+    TILE_SIZE,
+    fill_tile,
+    flip_tile,
+)
+from sktime_xrocket.backends.cpu.vector_ir import LANES
+from sktime_xrocket.backends.cpu.views import N_SPARE, Recipes, follow
+from sktime_xrocket.core.grid import GOLDEN_RATIO
+from sktime_xrocket.core.kernels import CENTER, N_TAPS
+from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.core.views import recipe
 from sktime_xrocket.progress import progress
 
 #: Comparisons of one block with one contrast case, for each block of the plan.

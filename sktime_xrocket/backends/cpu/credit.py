@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from sktime_xrocket.backends.compiling import compile_now, in_both_precisions
+from sktime_xrocket.backends.cpu.compiling import compile_now, in_both_precisions
 from sktime_xrocket.core.kernels import CENTER
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.views import reach

@@ -10,10 +10,10 @@ from typing import Any
 import pandas as pd
 from matplotlib.figure import Figure
 
-from sktime_xrocket.explain import plots
 from sktime_xrocket.explain.background import Background
-from sktime_xrocket.explain.card import CARD_SIZE
 from sktime_xrocket.explain.explanation import Explanation
+from sktime_xrocket.explain.plotting import plots
+from sktime_xrocket.explain.plotting.card import CARD_SIZE
 from sktime_xrocket.progress import progress
 
 _PAGE = """<!doctype html>

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 from numba.extending import register_jitable
 
-from sktime_xrocket.backends.compiling import in_both_precisions
-from sktime_xrocket.backends.numba_tiles import (
+from sktime_xrocket.backends.cpu.compiling import in_both_precisions
+from sktime_xrocket.backends.cpu.tiles import (
     ROW,
     ROW_STEP,
     TILE_SIZE,
@@ -27,7 +27,7 @@ from sktime_xrocket.backends.numba_tiles import (
     flush,
     weigh_tile,
 )
-from sktime_xrocket.backends.vector_ir import LANES
+from sktime_xrocket.backends.cpu.vector_ir import LANES
 
 #: signal, ends, group, blocks, cells, thresholds, members, multiply, tile
 _JOB = (

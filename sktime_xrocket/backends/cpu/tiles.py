@@ -12,7 +12,7 @@ from math import inf
 from llvmlite import ir
 from numba.core import cgutils
 
-from sktime_xrocket.backends.vector_ir import (
+from sktime_xrocket.backends.cpu.vector_ir import (
     COUNTS,
     I32,
     I64,

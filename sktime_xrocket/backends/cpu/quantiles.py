@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from sktime_xrocket.backends.compiling import compile_now
+from sktime_xrocket.backends.cpu.compiling import compile_now
 
 #: Up to this many quantiles of a row, searching for each is faster than one sort.
 FEW_QUANTILES = 6

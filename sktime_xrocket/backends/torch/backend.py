@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sktime_xrocket.backends.torch_layers import Layers
+from sktime_xrocket.backends.torch.layers import Layers
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.schedule import stage_views
 
@@ -38,7 +38,7 @@ def _counter(plan: Plan, device: torch.device) -> Callable[..., None]:
     else:
         fused = os.environ.get("TRITON_INTERPRET") == "1"
     if fused and find_spec("triton"):
-        from sktime_xrocket.backends.triton_kernel import FusedCounter
+        from sktime_xrocket.backends.torch.triton_kernel import FusedCounter
 
         return FusedCounter(plan, device)
     return Layers(plan).to(device)

@@ -1,0 +1,1 @@
+"""The numba back end. Other packages use only the names that are listed here."""

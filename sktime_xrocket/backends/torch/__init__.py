@@ -1,0 +1,1 @@
+"""The torch back end: the layers of the article, and the fused Triton kernel."""
