@@ -25,6 +25,8 @@ from tqdm import tqdm
 from sktime_xrocket import XRocket, XRocketClassifier, XRocketRegressor
 
 ALL_VIEWS = "XRocket, all views"
+PADDED = "XRocket, raw view with padding"
+SIGNED = "XRocket, signed pairs"
 
 
 class VariableMiniRocket:
@@ -51,6 +53,10 @@ class VariableMiniRocket:
 def models(data, seed, larger_peers):
     ours = XRocketRegressor if data.regression else XRocketClassifier
     found = {"XRocket": ours(), ALL_VIEWS: ours(XRocket(views="all"))}
+    found[PADDED] = ours(XRocket(views="raw", padding="zero", levels=False))
+    if data.kind == "multivariate":
+        pairs = {"combination_order": 2, "combination_method": "signed"}
+        found[SIGNED] = ours(XRocket(views="all", **pairs))
     if data.regression:
         return found | {"MiniRocket": MiniRocketRegressor(random_state=seed)}
     if isinstance(data.X, list):
@@ -91,7 +97,9 @@ def run(data_sets, resamples=1, larger_peers=False):
                     min(alike, key=lambda d: len(d.y) * d.X[0].size), 0, larger_peers
                 )
             )
-        jobs = [(data, r) for data in data_sets for r in range(resamples)]
+        jobs = [
+            (data, r) for data in data_sets for r in range(data.n_splits(resamples))
+        ]
         for data, resample in tqdm(jobs, unit="split"):
             rows += evaluate(data, resample, larger_peers and resample == 0)
     return pd.DataFrame(rows).reindex(
@@ -113,7 +121,9 @@ def summary(results):
     rows = []
     for kind, part in results[results.kind != "regression"].groupby("kind"):
         by_set = part.pivot_table("accuracy", "set", "model")
-        for model in ("MiniRocket", "XRocket", ALL_VIEWS):
+        for model in by_set.columns.intersection(
+            ["MiniRocket", PADDED, "XRocket", ALL_VIEWS, SIGNED]
+        ):
             gain = by_set[model] - by_set["MiniRocket"]
             rows.append(
                 {"sets": f"{len(by_set)} {kind}", "model": model}
@@ -121,6 +131,9 @@ def summary(results):
                     "accuracy": by_set[model].mean(),
                     "gain": gain.mean(),
                     "error": gain.sem(),
+                    "gain on padded": (by_set[model] - by_set[PADDED]).mean(),
+                    "its error": (by_set[model] - by_set[PADDED]).sem(),
+                    "seconds": part[part.model == model].seconds.sum(),
                 }
                 | {"confidence": part[part.model == model].confidence.mean()}
             )
@@ -141,9 +154,13 @@ def scatter(results):
 
 def against_time(results):
     """Plot mean accuracy against total time, on the splits that every model ran."""
-    table = results.pivot(
-        index=["set", "resample"], columns="model", values=["accuracy", "seconds"]
-    ).dropna()
+    table = (
+        results[~results.model.isin([PADDED, SIGNED])]
+        .pivot(
+            index=["set", "resample"], columns="model", values=["accuracy", "seconds"]
+        )
+        .dropna()
+    )
     figure, ax = pyplot.subplots(figsize=(6, 3.8), layout="constrained")
     for model in table["seconds"]:
         point = table["seconds"][model].sum(), table["accuracy"][model].mean()
@@ -182,7 +199,9 @@ def against_published(results, index):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "data", nargs="*", help="folders of .npz files, or UCR and UEA names"
+        "data",
+        nargs="*",
+        help="folders of .npz files or of recordings, or archive names",
     )
     parser.add_argument("--resamples", type=int, default=1)
     parser.add_argument(
@@ -197,6 +216,8 @@ def main():
         show(results.pivot_table("rmse", "set", "model").reset_index(), digits=4)
     if results.accuracy.notna().any():
         show(summary(results), digits=2)
+        by_recording = results[results.kind == "recorded"]
+        show(by_recording.pivot_table("accuracy", "set", "model").reset_index())
         scatter(results).savefig(options.out / "accuracy.png", dpi=130)
         against_time(results).savefig(options.out / "accuracy_time.png", dpi=130)
     for index in (Path(source, "index.csv") for source in options.data):

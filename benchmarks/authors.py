@@ -11,7 +11,7 @@ from sktime_xrocket import XRocket
 def worst_difference(data, prefix):
     """Return the largest difference in time points, and the share of equal values."""
     X = data[prefix + "X"]
-    model = XRocket(thresholds="uniform", standardize=False, feature_cap=10_000)
+    model = XRocket.article(feature_cap=10_000)
     table = model.fit(data[prefix + "X_fit"]).feature_map_
     ours = [table.dilation, table.kernel, table.channels.str[0]]
     ours = pd.MultiIndex.from_arrays([*ours, table["quantile"].round(5)])

@@ -111,7 +111,7 @@ def cost_by_length(views):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="*", help="as for accuracy.py")
-    parser.add_argument("--views", default="raw")
+    parser.add_argument("--views", default="auto")
     parser.add_argument(
         "--cases", type=int, default=30, help="for each set's deletion test"
     )

@@ -33,7 +33,7 @@ print(time.perf_counter() - started)
 
 JOBS = {
     "transform 1 x 20,000,000 points": SETUP.format(1, 20_000_000)
-    + TRANSFORM.format("raw"),
+    + TRANSFORM.format("auto"),
     "the same, all views": SETUP.format(1, 20_000_000) + TRANSFORM.format("all"),
     "fit 200,000 cases x 100 points, 2,000 features": SETUP.format(200_000, 100)
     + TRAIN.format(2000),

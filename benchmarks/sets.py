@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import recorded
 from sklearn.model_selection import train_test_split
 from sktime import datasets
 
@@ -32,6 +33,9 @@ class DataSet(NamedTuple):
         if self.regression:
             return "regression"
         return "univariate" if len(self.X[0]) == 1 else "multivariate"
+
+    def n_splits(self, wanted):
+        return wanted
 
     def positions(self, resample):
         """Return the default split for 0, and otherwise a stratified reshuffle."""
@@ -96,11 +100,13 @@ def by_name(name):
 
 
 def load(sources=()):
-    """Load folders of .npz files, such files, and UCR or UEA names."""
+    """Load folders of .npz files or of recordings, such files, and archive names."""
     loaded = []
     for source in sources or BUNDLED:
         path = Path(source)
-        if path.is_dir():
+        if (path / "hapt.parquet").exists():
+            loaded += recorded.load(path)
+        elif path.is_dir():
             loaded += map(from_file, sorted(path.glob("*.npz")))
         else:
             loaded.append(from_file(path) if path.suffix == ".npz" else by_name(source))

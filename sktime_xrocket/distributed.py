@@ -4,8 +4,8 @@ Each task runs the local engine on a chunk of cases, so features equal the local
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import partial, reduce
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
 from itertools import groupby, pairwise
 from operator import add
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 
 from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
+from sktime_xrocket.core.gaps import unpadded_lengths
 from sktime_xrocket.core.moments import Moments, measure
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
@@ -21,6 +22,7 @@ from sktime_xrocket.estimators.features import FeatureMethods
 from sktime_xrocket.estimators.inputs import numbers
 from sktime_xrocket.estimators.models import ModelMethods
 from sktime_xrocket.extras import require
+from sktime_xrocket.head.extremes import Extremes
 from sktime_xrocket.head.forms import Sums
 from sktime_xrocket.head.training import Source, source_of
 from sktime_xrocket.progress import progress
@@ -175,11 +177,39 @@ def _compute(label: str, results: list[Any], milestones: Sequence[Any] = ()) -> 
                 future.release()
 
 
+@dataclass(frozen=True, eq=False)
 class _DaskPanel(Panel):
-    def gather(self, cases: np.ndarray) -> tuple[Panel, np.ndarray]:
+    """A Dask array of cases. ``ends`` has their lengths if NaN pads some of them."""
+
+    ends: np.ndarray | None = None
+
+    @property
+    def ragged(self) -> bool:
+        return self.ends is not None
+
+    @cached_property
+    def lengths(self) -> np.ndarray:
+        return super().lengths if self.ends is None else self.ends
+
+    def with_gaps(self, fill: bool) -> "_DaskPanel":
+        tasks = [dask.delayed(_lengths)(chunk) for chunk, _ in _chunks(self.cases)]
+        parts = _compute("lengths", tasks)
+        if all(part is None for part in parts):
+            return replace(self, fill=fill)
+        sizes = zip(parts, self.cases.chunks[0], strict=True)
+        parts = [
+            [self.cases.shape[2]] * n if part is None else part for part, n in sizes
+        ]
+        return replace(self, fill=fill, ends=np.concatenate(parts))
+
+    def gather(self, cases: np.ndarray) -> Panel:
         """Fetch some cases in one pass over the chunks that hold them."""
         [values] = _compute("sample", [self.cases[cases]])
-        return Panel(numbers(values)), np.arange(len(cases))
+        return Panel(numbers(values)).with_gaps(self.fill)
+
+
+def _lengths(chunk: np.ndarray) -> np.ndarray | None:
+    return unpadded_lengths(numbers(chunk))
 
 
 @engine.scan.register
@@ -196,14 +226,18 @@ def _scan(panel: _DaskPanel) -> list[Moments]:
         {0: tuple(spans[-1].stop - spans[0].start for spans in tasks)}
     )
     parts = [
-        dask.delayed(_measure)(chunk, start, np.array([span.stop for span in spans]))
+        dask.delayed(_measure)(
+            chunk, start, np.array([span.stop for span in spans]), panel.fill
+        )
         for (chunk, start), spans in zip(_chunks(X), tasks, strict=True)
     ]
     return [moments for part in _compute("fit", parts) for moments in part]
 
 
-def _measure(chunk: np.ndarray, start: int, stops: np.ndarray) -> list[Moments]:
-    panel, edges = _panel(chunk, start), [0, *(stops - start).tolist()]
+def _measure(
+    chunk: np.ndarray, start: int, stops: np.ndarray, fill: bool
+) -> list[Moments]:
+    panel, edges = _panel(chunk, start).with_gaps(fill), [0, *(stops - start).tolist()]
     return [measure(panel, slice(*span)) for span in pairwise(edges)]
 
 
@@ -214,6 +248,11 @@ class _DaskSource(Source):
         engine.check_table(len(X), len(plan))
         [features] = _compute("transform", [_features(plan, X, self.compute)])
         return np.array(features, order="C")
+
+    def extremes(self, plan: Plan, features: np.ndarray) -> Extremes:
+        shared = _once((plan, features, self.compute))
+        tasks = [dask.delayed(_extremes)(shared, *c) for c in _chunks(self.panel.cases)]
+        return reduce(Extremes.merged, _compute("extremes", tasks))
 
     def sums(
         self, plan: Plan, shift: np.ndarray, targets: np.ndarray, weights: np.ndarray
@@ -234,6 +273,11 @@ class _DaskSource(Source):
             parts = [reduce(add, pair) for pair in pairs]
         total: Sums = _compute("fit", parts, milestones)[0]
         return total
+
+
+def _extremes(shared: Any, chunk: np.ndarray, start: int) -> Extremes:
+    plan, features, compute = shared
+    return Extremes.of(plan, features, _panel(chunk, start), compute)
 
 
 def _sums(

@@ -10,11 +10,9 @@ import numpy as np
 import psutil
 
 from sktime_xrocket.backends.choice import Compute
-from sktime_xrocket.backends.cpu.layout import viewer
-from sktime_xrocket.backends.cpu.quantiles import quantiles
-from sktime_xrocket.backends.cpu.vector_ir import LANES
+from sktime_xrocket.backends.cpu import LANES, find_quantiles, reader
 from sktime_xrocket.blas import one_blas_thread
-from sktime_xrocket.core.fitting import fit_plan
+from sktime_xrocket.core.fitting import Tools, fit_plan
 from sktime_xrocket.core.moments import Moments, measure
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
@@ -29,19 +27,20 @@ def scan(panel: Panel) -> list[Moments]:
     with progress("fit", panel.n_points, "points") as advance:
         for span in panel.spans():
             parts.append(measure(panel, span))
-            advance(parts[-1].n_points)
+            advance(int(panel.lengths[span].sum()))
     return parts
 
 
 def fit(settings: Settings, panel: Panel) -> Plan:
     """Fit a plan. It is the same whichever back end will run it."""
+    tools = Tools(scan, reader, find_quantiles, partial(transform, compute=Compute()))
     with one_job(), one_blas_thread():
-        return fit_plan(settings, panel, quantiles, viewer, scan)
+        return fit_plan(settings, panel, tools)
 
 
 def conform(plan: Plan, panel: Panel) -> Panel:
     """Return the panel with the plan's channels, after checking all of its values."""
-    panel = panel.matched(plan.channels, plan.named, plan.used)
+    panel = panel.matched(plan.channels, plan.named, plan.used).with_gaps(plan.fill)
     panel.check_values(plan.limits)
     return panel
 
@@ -85,9 +84,8 @@ def transform(
     most = backend.batch_cases
     if n_threads > 1:
         most = min(most, -(-len(panel) // (4 * n_threads * LANES)) * LANES)
-    columns = plan.schedule.columns
     direct = (
-        columns is None
+        plan.schedule.is_sorted
         and reduce is None
         and type(out) is np.ndarray
         and out.dtype == np.float32
@@ -101,7 +99,7 @@ def transform(
         else:
             features = np.empty((len(lengths), len(plan)), dtype=np.float32)
             backend.count(values, lengths, features, spread)
-            features = features if columns is None else features[:, columns]
+            features = features[:, plan.schedule.columns]
             features = features if reduce is None else reduce(features)
             if isinstance(batch, slice):
                 out[batch] = features

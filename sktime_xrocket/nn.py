@@ -50,8 +50,11 @@ class XRocketEncoder(torch.nn.Module):
         feature_cap: int | None = None,
         max_dilations: int = 32,
         thresholds: str = "weighted",
-        views: str | Sequence[str] = "raw",
+        views: str | Sequence[str] = "auto",
         standardize: bool = True,
+        padding: str = "none",
+        levels: bool = True,
+        missing: str = "raise",
     ) -> None:
         super().__init__()
         check_count("in_channels", in_channels, MAX_FEATURES)
@@ -65,6 +68,9 @@ class XRocketEncoder(torch.nn.Module):
             thresholds,
             views,
             standardize,
+            padding,
+            levels,
+            missing,
         )
         self._plan: Plan | None = None
 
@@ -108,25 +114,28 @@ class XRocketEncoder(torch.nn.Module):
         ----------
         x : Tensor (cases, in_channels, time)
         lengths : integers (cases,), optional
-            Where each case ends. What follows is padding and may hold anything.
+            Where each case ends. What follows is padding and may hold anything. NaN at
+            the end of all of a case's channels is padding too.
         """
         plan = self.plan
         x, sizes = self._checked(x, lengths)
         backend = TorchBackend(plan, x.device)
         limits = torch.tensor(plan.limits[:, None], device=backend.wide)
         times = torch.arange(x.shape[2], device=backend.wide)
-        columns = (
-            slice(None) if plan.schedule.columns is None else plan.schedule.columns
-        )
         out = x.new_empty((len(x), len(plan)), dtype=torch.float32)
         with progress("transform", len(x), "cases") as advance:
             for batch in Panel(x).batches(backend.batch_points, backend.batch_cases):
-                values, ends = x[batch].to(backend.wide), sizes[batch].to(backend.wide)
-                padding = times >= ends[:, None, None]
+                values, ends = x[batch].to(backend.wide), sizes[batch].numpy()
+                padding = times >= sizes[batch, None, None].to(backend.wide)
                 fine = (values.double().abs() <= limits) | padding | limits.isinf()
                 if not fine.all():
-                    engine.conform(plan, _on_host(x, sizes))
-                out[batch] = backend.shares(values, ends)[:, columns]
+                    # The host finds the fault, or else cuts off padding and fills gaps.
+                    panel = _on_host(
+                        values, sizes[batch], Panel(x).positions(batch).tolist()
+                    )
+                    clean, ends = engine.conform(plan, panel).padded(slice(None))
+                    values = torch.from_numpy(clean)
+                out[batch] = backend.features(values, ends)[:, plan.schedule.columns]
                 advance(len(values))
         return out
 
@@ -181,13 +190,13 @@ class XRocketEncoder(torch.nn.Module):
         return f"in_channels={self.in_channels}, {size}"
 
 
-def _on_host(x: Tensor, lengths: Tensor) -> Panel:
+def _on_host(x: Tensor, lengths: Tensor, ids: Any = None) -> Panel:
     x = x.cpu()
     values = (x.float() if x.dtype == torch.bfloat16 else x).numpy()
     if (lengths == x.shape[2]).all():
-        return Panel(values)
+        return Panel(values, ids=ids)
     return Panel(
-        [case[:, :n] for case, n in zip(values, lengths.tolist(), strict=True)]
+        [case[:, :n] for case, n in zip(values, lengths.tolist(), strict=True)], ids=ids
     )
 
 

@@ -13,49 +13,93 @@ KERNELS = [
 ]
 
 
-def read(series, times):
+def read(series, times, outside):
     inside = (times >= 0) & (times < len(series))
-    return np.where(inside, series[np.clip(times, 0, len(series) - 1)], 0.0)
+    return np.where(inside, series[np.clip(times, 0, len(series) - 1)], outside)
 
 
-def view(z, name, dilation):
+def view(z, name, dilation, outside=0.0):
+    """With ``outside`` NaN, a value that reads beyond the case is NaN."""
     if name == "raw":
         return z
     if name == "slope":
-        return np.diff(z, prepend=z[0])
-    slope = view(z, "slope", dilation)
+        return np.diff(z, prepend=z[0] + outside)
+    slope = view(z, "slope", dilation, outside)
     base = {"smooth": z, "envelope": np.abs(slope), "trend": slope}[name]
     width = dilation + 1
     window = np.arange(width) - width // 2
-    return read(base, np.arange(len(z))[:, None] + window).sum(axis=1) / width
+    return read(base, np.arange(len(z))[:, None] + window, outside).sum(axis=1) / width
+
+
+def cleaned(case):
+    """Cut off the padding, and interpolate gaps."""
+    case = np.array(case, dtype=float)
+    known = np.flatnonzero(~np.isnan(case).all(axis=0))
+    case = case[:, : known[-1] + 1] if len(known) else case
+    for series in case:
+        if len(known := np.flatnonzero(~np.isnan(series))):
+            series[:] = np.interp(np.arange(len(series)), known, series[known])
+    return case
 
 
 def activation(model, case, row):
     """Return a(t) for one row of ``feature_map_`` on one case (channels, time)."""
-    times = np.arange(case.shape[1]) + (np.arange(9)[:, None] - 4) * row.dilation
+    outside = {"zero": 0.0, "none": np.nan}[row.padding]
+    taps = np.flatnonzero(row.pattern)
+    times = np.arange(case.shape[1]) + (taps[:, None] - 4) * row.dilation
     parts = []
-    for label in row.channels:
+    for label, sign in zip(row.channels, row.signs, strict=True):
         c = model.channel_names_.index(label)
         z = (case[c].astype(float) - model.channel_center_[c]) / model.channel_scale_[c]
-        parts.append(np.dot(row.pattern, read(view(z, row.view, row.dilation), times)))
-    multiply = model.combination_method == "multiplicative"
+        seen = read(view(z, row.view, row.dilation, outside), times, outside)
+        parts.append(sign * np.dot(np.array(row.pattern)[taps], seen))
+        if np.isnan(z).all():
+            parts[-1][:] = np.nan
+    multiply = row.method == "multiplicative"
     return np.prod(parts, axis=0) if multiply else np.sum(parts, axis=0)
 
 
-def features(model, cases, slack=0.0):
-    """Return every column, with each threshold moved by ``slack``."""
+def pooled(a, row):
+    """Return the activations that a row pools."""
+    middles = (np.arange(len(a)) + 0.5) / len(a)
+    return a[(row.start <= middles) & (middles < row.stop) & ~np.isnan(a)]
+
+
+def feature(a, row, slack=0.0):
+    """Return a row's value, given its activation."""
+    a = pooled(a, row)
+    if len(a) == 0:
+        return row.neutral
+    if row.kind == "mean":
+        mean = a.mean() - slack * (1 + np.abs(a).max()) / 10
+        return np.clip(mean, -np.finfo("f4").max, np.finfo("f4").max)
+    return np.count_nonzero(a > row.threshold + slack) / len(a)
+
+
+def features(model, cases, slacks=(0.0,)):
+    """Return every column, with each threshold moved by each of ``slacks``."""
     rows = list(model.feature_map_.itertuples())
-    result = np.empty((len(cases), len(rows)), dtype=np.float32)
-    for i, case in enumerate(cases):
+    result = np.empty((len(slacks), len(cases), len(rows)), dtype=np.float32)
+    for i, case in enumerate(map(cleaned, cases)):
         cell = None
         for j, row in enumerate(rows):
-            if cell != (cell := (row.view, row.dilation, row.channels, row.pattern)):
+            key = (row.view, row.dilation, row.channels, row.signs, row.pattern)
+            if cell != (cell := key):
                 a = activation(model, case, row)
-            result[i, j] = np.count_nonzero(a > row.threshold + slack) / len(a)
+            result[:, i, j] = [feature(a, row, slack) for slack in slacks]
     return result
 
 
 def assert_true_names(model, cases, values):
     """Only activations within float32 rounding of a threshold may count either way."""
-    assert (np.asarray(values) >= features(model, cases, slack=2e-5)).all()
-    assert (np.asarray(values) <= features(model, cases, slack=-2e-5)).all()
+    low, high = features(model, cases, (2e-5, -2e-5))
+    assert (np.asarray(values) >= low).all()
+    assert (np.asarray(values) <= high).all()
+
+
+def assert_exact(model, cases, values):
+    """Shares must be exact, and means right up to rounding."""
+    low, exact, high = features(model, cases, (2e-5, 0, -2e-5))
+    values, means = np.asarray(values), (model.feature_map_.kind == "mean").to_numpy()
+    np.testing.assert_array_equal(values[:, ~means], exact[:, ~means])
+    assert ((low <= values) & (values <= high))[:, means].all()

@@ -19,9 +19,26 @@ def fitted_models(draw, integers=False, longest=150, most_cases=11):
     views = tuple(
         draw(st.sets(st.sampled_from(VIEWS), min_size=1, max_size=2).map(sorted))
     )
-    cells = 84 * len(views) * sum(comb(n_channels, k + 1) for k in range(order))
+    method = draw(st.sampled_from(["additive", "signed", "multiplicative"]))
+    signs = 2 if method == "signed" else 1
+    cells = (
+        84 * len(views) * sum(comb(n_channels, k + 1) * signs**k for k in range(order))
+    )
+    missing = draw(st.sampled_from(["raise", "fill"]))
 
     def cases(lengths):
+        found = signals(lengths)
+        if missing == "fill":
+            found = [case.astype(float) for case in found]
+            for case in found:
+                # The last point stays, or else the case would be a shorter one.
+                case[:, :-1][rng.random(case[:, 1:].shape) < 0.1 * (not integers)] = (
+                    np.nan
+                )
+                case[rng.random(n_channels) < 0.2] = np.nan
+        return found
+
+    def signals(lengths):
         shapes = [(n_channels, length) for length in lengths]
         if integers:
             return [rng.integers(-1, 2, shape).cumsum(axis=1) // 2 for shape in shapes]
@@ -31,14 +48,17 @@ def fitted_models(draw, integers=False, longest=150, most_cases=11):
         feature_cap=draw(st.integers(cells, cells + 1500)),
         max_kernel_span=draw(st.none() | st.integers(1, 400)),
         combination_order=order,
-        combination_method=draw(st.sampled_from(["additive", "multiplicative"])),
+        combination_method=method,
         thresholds=draw(st.sampled_from(["weighted", "uniform"])),
-        views=views,
+        views=draw(st.sampled_from([views, "auto"])),
         standardize=draw(st.booleans()),
+        padding=draw(st.sampled_from(["none", "zero"])),
+        levels=draw(st.sampled_from([True, True, False])),
+        missing=missing,
     ).fit(cases(rng.integers(1, 150, draw(st.sampled_from([12, 3, 1])))))
     if draw(st.booleans()):
         n_features = len(model.feature_map_)
-        model = model.select(rng.permutation(n_features)[: n_features // 3])
+        model = model.select(rng.permutation(n_features)[: 1 + n_features // 3])
     lengths = rng.integers(1, draw(st.sampled_from([longest, 12])), most_cases)
     lengths = lengths[: draw(st.sampled_from([most_cases, 2, 1]))]
     if draw(st.booleans()):

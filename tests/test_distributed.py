@@ -57,6 +57,22 @@ def test_features_equal_local_ones_whatever_the_chunks(data, chunks):
     )
 
 
+@pytest.mark.parametrize("missing", ["raise", "fill"])
+def test_nan_is_read_as_in_a_local_fit(data, missing):
+    X, y = data[0].copy(), data[1]
+    X[1000:2000:7, :, 33:] = np.nan
+    if missing == "fill":
+        X[::5, 0, 10:14] = X[::9, 1] = np.nan
+    local = XRocketClassifier(XRocket(900, missing=missing)).fit(X, y)
+    lazy = da.from_array(X, (700, -1, -1))
+    model = distributed.fit(local.clone(), lazy, y)
+    assert model.transformer_.plan == local.transformer_.plan
+    assert_array_equal(
+        distributed.transform(model, lazy).compute(), local.transformer_.transform(X)
+    )
+    assert_allclose(model.decision_function(X), local.decision_function(X), atol=0.01)
+
+
 @pytest.mark.parametrize("n_cases", [200, 3000])
 def test_classifier_is_the_local_one(data, n_cases):
     X, y = data[0][:n_cases], data[1][:n_cases]
@@ -136,8 +152,8 @@ def test_each_pass_of_a_fit_has_a_bar(data, monkeypatch, scheduler):
         )
     assert "chunks" in text
     passes = [bar for bar in finished if bar.options["unit"] == " chunks"]
-    assert len(passes) == 4
-    assert passes[-1].done > 8
+    assert len(passes) == 6
+    assert passes[-2].done > 8
     assert all(bar.done == bar.options["total"] for bar in passes)
 
 

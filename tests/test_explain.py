@@ -22,7 +22,7 @@ from sktime.transformations.difference import Differencer
 from strategies import fitted_models
 
 from sktime_xrocket import Explainer, XRocket, XRocketClassifier, XRocketRegressor
-from sktime_xrocket.backends.cpu.layout import Layout
+from sktime_xrocket.backends import cpu
 from sktime_xrocket.estimators.inputs import to_panel
 
 TIMES = np.arange(20)
@@ -66,7 +66,7 @@ def on_motions(motions):
     return model, Explainer(model, X, y, sampling_rate=10, channel_groups=groups)
 
 
-@pytest.mark.parametrize("views", ["raw", "all"])
+@pytest.mark.parametrize("views", ["raw", "auto", "all"])
 @pytest.mark.parametrize(("channel", "event"), list(enumerate(EVENTS)))
 def test_planted_events_are_credited_and_located(rng, channel, event, views):
     X, y, _ = planted(rng, channel, event)
@@ -109,7 +109,8 @@ def test_importance_is_the_share_of_squared_contributions(motions, on_motions):
     assert_allclose(
         found.importance("dilation", "running").importance.sort_index(), own / own.sum()
     )
-    assert_allclose(table.span_seconds, (8 * table.index + 1) / 10)
+    spans = model.transformer_.feature_map_.groupby("dilation").span.max()
+    assert_allclose(table.span_seconds, spans / 10)
 
 
 @pytest.mark.parametrize(
@@ -118,7 +119,8 @@ def test_importance_is_the_share_of_squared_contributions(motions, on_motions):
         ("channel", 6),
         ("channels", 21),
         ("group", 3),
-        ("kernel", 84),
+        ("kernel", 85),
+        ("kind", 3),
         ("view", 2),
         (["channels", "view"], 42),
         (["group", "channel"], 6),
@@ -144,46 +146,44 @@ def test_top_features_tell_the_truth_and_differ(motions, on_motions):
         own, others = values[name][y == row["class"]], values[name][y != row["class"]]
         assert (own.mean() > others.mean()) == (row.direction == "higher")
         assert row.separation > 0.8
-        assert f"{own.mean():.0%} of the time in class {row['class']}" in row.sentence
-        assert f"{row.span / 10:g} s" in row.sentence
+        if row.kind != "mean":
+            assert (
+                f"{own.mean():.0%} of the time in class {row['class']}" in row.sentence
+            )
+        assert (f"{row.span / 10:g} s" in row.sentence) == (row.span > 2)
 
 
 @settings(max_examples=15)
 @given(fitted_models(integers=True))
 def test_the_terms_behind_a_map_are_the_oracles(drawn):
     model, cases = drawn
-    model = model.select(
-        model.feature_map_.reset_index()
-        .sort_values(["view", "dilation"])
-        .index[:60]
-        .sort_values()
-    )
+    table = model.feature_map_.sample(frac=1, random_state=0)
+    model = model.select(table.groupby("kind").head(20).index)
     cases = sorted(cases, key=lambda case: -case.shape[1])
-    plan, weights = model.plan, np.arange(1.0, len(model.plan) + 1)
-    values, lengths = to_panel(cases).padded(slice(None))
-    order = (
-        slice(None)
-        if plan.schedule.columns is None
-        else np.argsort(plan.schedule.columns)
-    )
-    layout = Layout(plan, plan.standardized(np, values, lengths)[0], lengths)
-    terms = sum(
-        layout.weigh(blocks, weights[order].astype(np.float32)).sum(axis=1)
-        for blocks in layout.rounds()
-    )
-    rows = list(model.feature_map_.itertuples())
+    plan, weights = model.plan, np.arange(1, len(model.plan) + 1, dtype=np.float32)
+    batch = plan.standardized(np, *to_panel(cases).padded(slice(None)))
+    tracks = cpu.terms(plan, batch, weights[plan.schedule.order])
+    terms = sum(own.sum(axis=1) for _, own in tracks)
     for case, own in zip(cases, terms, strict=True):
-        above = [naive.activation(model, case, row) > row.threshold for row in rows]
-        assert_array_equal(own[: case.shape[1]], weights @ above)
+        expected = np.zeros(len(own))
+        for row, weight in zip(model.feature_map_.itertuples(), weights, strict=True):
+            a = naive.activation(model, case, row)
+            times = naive.pooled(a * 0 + np.arange(len(a)), row).astype(int)
+            values = a[times] if row.kind == "mean" else a[times] > row.threshold
+            expected[times] += weight * values / max(len(times), 1)
+        assert_allclose(own, expected, rtol=1e-5, atol=1e-3)
 
 
-@pytest.mark.parametrize("views", ["raw", "all"])
+@pytest.mark.parametrize("views", ["raw", "auto", "all"])
 @pytest.mark.parametrize("method", ["additive", "multiplicative"])
-def test_maps_add_up_on_unequal_lengths(rng, method, views):
+@pytest.mark.parametrize("padding", ["none", "zero"])
+def test_maps_add_up_on_unequal_lengths(rng, method, views, padding):
     X = [rng.normal(size=(2, n)) for n in rng.integers(20, 90, 30)]
     y = np.array(list("abc") * 10)
     options = {"combination_order": 2, "combination_method": method, "views": views}
-    model = XRocketClassifier(XRocket(4000, **options)).fit(X, y)
+    model = XRocketClassifier(
+        XRocket(4000, padding=padding, levels=padding == "none", **options)
+    ).fit(X, y)
     found, background = Explainer(model, X, y), model.decision_function(X)
     new = [rng.normal(size=(2, n)) for n in (1, 2, 8, 50, 51, 300)]
     scores = model.decision_function(new)
@@ -195,9 +195,8 @@ def test_maps_add_up_on_unequal_lengths(rng, method, views):
     assert_allclose(
         [predicted.scores, totals(predicted)], [scores.max(axis=1)] * 2, atol=1e-9
     )
-    assert_allclose(
-        predicted.edge_scores[:3], (predicted.scores - predicted.base_values)[:3]
-    )
+    overhang = (predicted.scores - predicted.base_values) * (padding == "zero")
+    assert_allclose(predicted.edge_scores[:3], overhang[:3])
     assert_allclose(found.explain(new[3:4]).values[0], predicted.values[3], atol=1e-7)
 
     target = found.explain(new, "b")
@@ -308,7 +307,7 @@ def test_a_forest_gets_the_same_calls(rng):
     assert (curves.explanation > curves.random).all()
 
 
-@pytest.mark.parametrize("views", ["raw", "all"])
+@pytest.mark.parametrize("views", ["raw", "auto", "all"])
 def test_maps_are_more_faithful_than_occlusion(views):
     X, y = load_gunpoint("train", return_type="numpy3D")
     curves = explainer(X, y, views=views).faithfulness(load_gunpoint("test")[0][:30])

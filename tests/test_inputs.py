@@ -97,7 +97,7 @@ def test_single_series(X):
 @pytest.mark.parametrize("length", range(1, 10))
 def test_very_short_series(rng, length):
     X = rng.normal(size=(1, 1, length))
-    assert_array_equal(small().fit_transform(X), naive.features(small(X), X))
+    naive.assert_exact(small(X), X, small().fit_transform(X))
 
 
 def test_no_row_depends_on_its_batch_mates(rng, X):
@@ -156,7 +156,7 @@ def test_names_stay_true_where_float32_is_too_coarse(rng, kind, standardize):
     X = X * {"tiny": 1e-60, "huge": 1e60}.get(kind, 1)
     X += {"offset": 1e9, "levels": 1e6 * np.arange(8)[:, None, None]}.get(kind, 0)
     model = small(X, standardize=standardize)
-    assert_array_equal(model.transform(X), naive.features(model, X))
+    naive.assert_exact(model, X, model.transform(X))
     assert (
         model.transform(X).mean() - 1 + model.feature_map_["quantile"]
     ).abs().max() < 0.02
@@ -169,7 +169,7 @@ def test_ties_count_as_not_above(rng, kind, method):
     if kind != "steps":
         X[:, : 1 if kind == "dead" else 2] = 0 if kind == "zero" else 0.7
     model = XRocket(3000, combination_order=2, combination_method=method, views="all")
-    assert_array_equal(model.fit_transform(X), naive.features(model, X))
+    naive.assert_exact(model, X, model.fit_transform(X))
     if kind != "steps":
         assert model.channel_scale_[0] == 1
 
@@ -179,7 +179,8 @@ def test_a_flat_stretch_far_from_training_is_exactly_zero(X):
     a = model.activations(
         np.full((1, 2, 200), 12345.678), range(len(model.feature_map_))
     )
-    assert not a[0][:, 30:-30].any()
+    shapes = a[0][model.feature_map_.kind == "shape"]
+    assert set(np.unique(shapes[~np.isnan(shapes)])) == {0}
 
 
 @pytest.mark.parametrize("value", [np.nan, np.inf, -np.inf])
@@ -191,7 +192,7 @@ def test_bad_values_are_located(X, form, value):
     for call in (model.transform, small().fit):
         with pytest.raises(ValueError, match=f"{place}, time point 17") as error:
             call(form(X))
-        assert ("Imputer() * XRocket()" in str(error.value)) == np.isnan(value)
+        assert ('XRocket(missing="fill")' in str(error.value)) == np.isnan(value)
 
 
 def test_other_spellings_of_missing(X):
@@ -258,6 +259,8 @@ def test_channels_are_matched_by_name(X):
 
 def test_windows_wider_than_the_series_round_alike_in_any_batch(rng):
     cases = [rng.normal(size=(2, n)) for n in (30, 21, 26)]
-    model = small(cases, views="smooth", max_kernel_span=10**9)
-    together = model.activations(cases, range(840))
-    assert_array_equal(together[1], model.activations(cases[1:2], range(840))[0])
+    model = small(cases, views="smooth", max_kernel_span=10**9, padding="zero")
+    together = model.activations(cases, model.feature_map_.index)
+    assert_array_equal(
+        together[1], model.activations(cases[1:2], model.feature_map_.index)[0]
+    )

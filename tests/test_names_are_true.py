@@ -15,14 +15,20 @@ from sktime_xrocket import XRocket
 @given(fitted_models(most_cases=3))
 def test_activations_are_what_is_counted(drawn):
     model, cases = drawn
-    table = model.feature_map_.sample(20, random_state=0)
+    table = model.feature_map_.sample(frac=1, random_state=0).groupby("kind").head(8)
     values = model.transform(cases)[table.index].to_numpy()
     activations = model.activations(cases, table.index)
-    for case, a, expected in zip(cases, activations, values, strict=True):
+    shares = (table.kind != "mean").to_numpy()
+    for case, a, expected in zip(
+        map(naive.cleaned, cases), activations, values, strict=True
+    ):
         truth = [naive.activation(model, case, row) for row in table.itertuples()]
         assert_allclose(a, truth, atol=1e-3, rtol=1e-5)
-        shares = (a > table.threshold.to_numpy()[:, None]).mean(axis=1)
-        assert_array_equal(shares.astype(np.float32), expected)
+        pooled = np.float32(
+            list(map(naive.feature, a.astype(float), table.itertuples()))
+        )
+        assert_array_equal(pooled[shares], expected[shares])
+        assert_allclose(pooled, expected, atol=1e-9, rtol=1e-6)
 
 
 @given(fitted_models(most_cases=1))
@@ -32,18 +38,32 @@ def test_names_spell_their_rows(drawn):
     assert table.index.is_unique
     assert list(table.index) == list(model.transform(cases).columns)
     assert list(table.index) == list(model.get_feature_names_out())
-    sign = "*" if model.combination_method == "multiplicative" else "+"
+    plus = "*" if model.combination_method == "multiplicative" else "+"
     for row in table.itertuples():
-        channels, view, dilation, kernel, quantile = row.Index.split("|")
-        assert channels == sign.join(f"ch{c}" for c in row.channels)
-        assert (view, dilation, kernel) == (
-            row.view,
-            f"d{row.dilation}",
-            f"k{row.kernel}",
+        channels, view, dilation, what, *rest = row.Index.split("|")
+        terms = zip(row.signs, row.channels, strict=True)
+        assert plus + channels == "".join(
+            f"{plus if s > 0 else '-'}ch{c}" for s, c in terms
         )
-        assert float(quantile[1:]) == pytest.approx(row.quantile, abs=5.1e-4)
-        assert row.pattern == naive.KERNELS[row.kernel]
-        assert row.span == 8 * row.dilation + 1
+        assert (view, dilation) == (row.view, f"d{row.dilation}")
+        if row.kind == "shape":
+            assert (what, row.pattern) == (f"k{row.kernel}", naive.KERNELS[row.kernel])
+            assert row.span == 8 * row.dilation + 1
+        else:
+            assert (what, row.kernel, row.pattern) == (
+                row.kind,
+                -1,
+                (0,) * 4 + (1,) + (0,) * 4,
+            )
+            assert (
+                row.span
+                == 1
+                + np.isnan(naive.view(np.ones(999), view, row.dilation, np.nan)).sum()
+            )
+        if row.kind != "mean":
+            assert float(rest.pop()[1:]) == pytest.approx(row.quantile, abs=5.1e-4)
+        part, n_parts = map(int, re.findall(r"\d+", rest[0])) if rest else (1, 1)
+        assert (row.start, row.stop) == ((part - 1) / n_parts, part / n_parts)
 
 
 @pytest.mark.parametrize("method", ["additive", "multiplicative"])
@@ -61,12 +81,13 @@ def test_a_channel_changes_only_features_that_name_it(rng, method, channel):
 
 @pytest.mark.parametrize("cap", [168, 500, 3000])
 @pytest.mark.parametrize("kind", ["noise", "ties", "outliers"])
-def test_thresholds_are_the_stated_quantiles(rng, kind, cap):
+@pytest.mark.parametrize("padding", ["none", "zero"])
+def test_thresholds_are_the_stated_quantiles(rng, kind, cap, padding):
     X = rng.standard_t(2 if kind == "outliers" else 30, size=(8, 2, 128))
     X *= rng.random((8, 2, 1)) > (0.4 if kind == "ties" else -1)
-    model = XRocket(feature_cap=cap).fit(X)
-    for row in model.feature_map_.iloc[:: cap // 100].itertuples():
-        a = [naive.activation(model, case, row) for case in X]
+    model = XRocket(feature_cap=cap, padding=padding).fit(X)
+    for row in model.feature_map_.dropna().iloc[:: cap // 100].itertuples():
+        a = [naive.pooled(naive.activation(model, case, row), row) for case in X]
         assert 0 < row.threshold - np.quantile(a, row.quantile) < 3e-4
 
 
@@ -108,3 +129,16 @@ def test_editing_results_leaves_the_model_alone(rng):
     model.channel_center_[0] = 99
     pd.testing.assert_frame_equal(model.feature_map_, before)
     assert model.channel_center_[0] == pytest.approx(X.mean())
+
+
+def test_a_hyphen_in_a_label_is_never_read_as_a_minus(rng):
+    X = [pd.DataFrame(rng.normal(size=(20, 3)), columns=["a", "b", "a-b"])]
+    table = (
+        XRocket(combination_order=2, combination_method="signed").fit(X).feature_map_
+    )
+    assert table.index.is_unique
+    assert set(table[table.index.str.startswith("a-b|")].channels) == {("a", "b")}
+    assert set(zip(table.channels, table.signs, strict=True)) == {
+        *(((c,), (1,)) for c in X[0]),
+        *((pair, (1, s)) for pair in combinations(X[0], 2) for s in (1, -1)),
+    }

@@ -17,6 +17,8 @@ BACKENDS = {"numba": ("numba", None)}
 if find_spec("torch"):
     import torch
 
+    from sktime_xrocket.backends.torch.backend import find_device, new_counter
+
     BACKENDS["torch"] = ("torch", "cpu")
     if torch.cuda.is_available():
         BACKENDS["cuda"] = ("torch", "cuda")
@@ -32,7 +34,8 @@ def run(model, cases, backend):
     other.backend, other.device = BACKENDS[backend]
     features = other.transform(cases)
     if backend != "numba":
-        [counter] = other.plan.cache.values() or other.plan._widened.cache.values()
+        device = find_device(other.device)
+        counter = other.plan.derive(new_counter, device)
         fused = INTERPRETED or (backend == "cuda" and find_spec("triton"))
         assert type(counter).__name__ == ("FusedCounter" if fused else "Layers")
     return features
@@ -49,13 +52,13 @@ def test_oracle_recomputes_every_column(backend, drawn):
 @given(fitted_models(integers=True, **SIZE))
 def test_integer_data_is_exact(backend, drawn):
     model, cases = drawn
-    assert_array_equal(run(model, cases, backend), naive.features(model, cases))
+    naive.assert_exact(model, cases, run(model, cases, backend))
 
 
-@pytest.mark.parametrize("method", ["additive", "multiplicative"])
+@pytest.mark.parametrize("method", ["signed", "multiplicative"])
 def test_series_of_many_tiles(backend, rng, method):
     cases = [rng.normal(size=(2, n)) for n in (4099, 2600)]
-    model = XRocket(600, combination_order=2, combination_method=method).fit(cases)
+    model = XRocket(2200, combination_order=2, combination_method=method).fit(cases)
     features = run(model, cases, backend)
     naive.assert_true_names(model, cases, features)
     assert features.equals(model.transform(cases))
@@ -69,5 +72,12 @@ def test_cases_far_outside_the_training_range(backend, rng):
     features = run(model, X, backend)
     naive.assert_true_names(model, X, features)
     assert_array_equal(features, np.vstack([model.transform([case]) for case in X]))
-    above = model.activations(X, features.columns) > model.plan.threshold[:, None]
-    assert_array_equal(features, above.mean(axis=2).astype(np.float32))
+    shares = model.feature_map_.query("kind != 'mean'")
+    for a, own in zip(
+        model.activations(X, shares.index),
+        features[shares.index].to_numpy(),
+        strict=True,
+    ):
+        assert_array_equal(
+            own, np.float32(list(map(naive.feature, a, shares.itertuples())))
+        )

@@ -22,7 +22,7 @@ def test_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
     command = [sys.executable, "-m", "sktime_xrocket"]
     output = subprocess.check_output(command, cwd=tmp_path, env=environment, text=True)
     assert "Test accuracy: 100.0%" in output
-    assert output.count("|raw|") == 5
+    assert output.count(" in other cases.") == 5
     assert list(site.glob("sktime_xrocket/backends/cpu/__pycache__/*.nbi"))
 
 

@@ -43,7 +43,9 @@ def test_feature_union_aligns_rows(motions):
     X = pd.concat([pd.DataFrame({"x": case[0]}) for case in motions[0]], keys=ids)
     table = FeatureUnion([small(), SummaryTransformer()]).fit_transform(X).loc[ids]
     assert_array_equal(table.filter(like="XRocket"), small().fit_transform(X))
-    assert_allclose(table.filter(like="mean").iloc[:, 0], motions[0][:, 0].mean(axis=1))
+    assert_allclose(
+        table.filter(regex="^Summary.*mean").iloc[:, 0], motions[0][:, 0].mean(axis=1)
+    )
 
 
 @pytest.mark.parametrize(
@@ -52,7 +54,10 @@ def test_feature_union_aligns_rows(motions):
 def test_imputers_take_new_cases(motions, imputer):
     X, y, X_test, y_test = (a[::2].copy() for a in motions)
     X[3, 1, 5:9] = X_test[0, 2, 50] = np.nan
-    assert (imputer * small()).fit(X).transform(X_test[:3]).shape == (3, 1008)
+    assert (imputer * small()).fit(X).transform(X_test[:3]).shape == (
+        3,
+        len(small().fit(X_test[1:]).plan),
+    )
     assert (imputer * XRocketClassifier(small())).fit(X, y).score(
         X_test[:7], y_test[:7]
     ) > 0.8
@@ -64,13 +69,9 @@ def test_scikit_learn_model_selection(motions):
     assert list(pipeline.fit(X, y)[:-1].get_feature_names_out()) == list(
         pipeline[0].feature_map_.index
     )
-    assert (
-        clone(pipeline)
-        .set_output(transform="pandas")
-        .fit(X, y)[-1]
-        .feature_names_in_.size
-        == 1008
-    )
+    assert clone(pipeline).set_output(transform="pandas").fit(X, y)[
+        -1
+    ].feature_names_in_.size == len(pipeline[0].feature_map_)
     for model, prefix in [
         (pipeline, "xrocket"),
         (XRocketClassifier(small()), "transformer"),

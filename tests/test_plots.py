@@ -59,7 +59,7 @@ def test_case_plot_shows_the_map(found):
 
 def test_feature_card_shows_view_taps_and_threshold(found):
     explainer, _, transformer = found
-    row = transformer.feature_map_.query("dilation == 1").iloc[-1]
+    row = transformer.feature_map_.query("dilation == 1 and kind == 'shape'").iloc[-1]
     figure, axes = pyplot.subplots(2)
     ax = explainer.plot_feature(row.name, ax=axes[1])
     figure.canvas.draw()
@@ -70,10 +70,28 @@ def test_feature_card_shows_view_taps_and_threshold(found):
         for i in (0, 1)
     )
     activation, threshold = figure.axes[2].lines
-    assert np.abs(activation.get_ydata() - (2 * heavy - light)).min() < 1e-4
+    assert np.nanmin(np.abs(activation.get_ydata() - (2 * heavy - light))) < 1e-4
     assert threshold.get_ydata()[0] == row.threshold
     with pytest.raises(ValueError, match="Unknown feature"):
         explainer.plot_feature("other")
+
+
+@pytest.mark.parametrize("kind", ["level", "mean"])
+def test_a_card_shows_the_part_that_is_pooled_in_its_own_units(rng, kind):
+    X, y = 500 + 20 * rng.normal(size=(10, 1, 64)), np.arange(10) % 2
+    model = XRocketClassifier().fit(X, y)
+    table = model.transformer_.feature_map_
+    row = table.query(f"kind == '{kind}' and start == 0.5 and stop == 0.75").iloc[0]
+    ax = Explainer(model, X, y).plot_feature(row.name)
+    signal = ax.lines[0].get_ydata()
+    _, pooled, line = (line.get_ydata() for line in ax.figure.axes[1].lines)
+    assert "channel 0 in the third quarter of a case" in ax.get_title("left")
+    assert np.flatnonzero(~np.isnan(pooled)).tolist() == list(range(32, 48))
+    assert np.abs(pooled - signal)[32:48].max() < 1e-4
+    own = (
+        row.threshold * X.std() + X.mean() if kind == "level" else signal[32:48].mean()
+    )
+    assert line[0] == pytest.approx(own)
 
 
 class Page(HTMLParser):

@@ -78,7 +78,7 @@ from sktime_xrocket.backends.cpu.backend import NumbaBackend
 model = XRocket(200_000, n_jobs={n_jobs}, backend="numba").fit(X[:, :1])
 calls, run = [], NumbaBackend._count_piece
 def spy(*arguments):
-    calls.append(arguments[3])
+    calls.append(arguments[4])
     if len(calls) == 3:
         signal.raise_signal(signal.SIGINT)
     return run(*arguments)
@@ -94,7 +94,7 @@ except KeyboardInterrupt:
 
 def test_counts_are_exact_beyond_float32_integers():
     period = np.array([0, 3, 1, 4, 1, 5, 9, 2, 6, 5], dtype=np.int8)
-    model = XRocket(feature_cap=168, max_kernel_span=9).fit(np.tile(period, 30))
+    model = XRocket.article(feature_cap=168, max_kernel_span=9).fit(np.tile(period, 30))
     counts = [
         np.rint(model.transform(np.tile(period, n)).to_numpy(float) * 10 * n)
         for n in (2, 3)
@@ -123,8 +123,9 @@ def test_kernel_compiles_for_other_processors(python, cpu):
         pytest.skip("llvmlite holds only this machine's architecture")
     script = f"""
 import llvmlite.binding as llvm
-from sktime_xrocket.backends.cpu.kernel import count_loop
-ir = count_loop().inspect_llvm(count_loop().signatures[0])
+from sktime_xrocket.backends.cpu.compiling import compiled
+from sktime_xrocket.backends.cpu.kernel import count
+ir = compiled(count).inspect_llvm(compiled(count).signatures[0])
 assert "llvm.x86" not in ir
 machine = llvm.Target.from_default_triple().create_target_machine(cpu="{cpu}")
 print("cmpltps" in machine.emit_assembly(llvm.parse_assembly(ir)))

@@ -23,8 +23,9 @@ def make_data(n_cases, n_features, weighted, noise=0.5):
 
 
 def solve(form, features, targets, weights, groups=None):
-    problem = ridge.Problem(targets, weights, ridge.PENALTIES)
-    rest = problem.normalized()[0], weights
+    problem = ridge.Problem(targets, weights, regression=True)
+    prior = forms.Prior(np.ones(features.shape[1]), np.zeros(features.shape[1]))
+    rest = problem.normalized()[0], weights, prior
     if form == "features":
 
         def add_up(shift, scaled):
@@ -83,7 +84,7 @@ def test_second_fit_leans_on_the_useful_group(form):
     features, targets, weights = make_data(120, 100, False)
     features[:, 50:] = np.random.default_rng(1).random((120, 50))
     groups = np.arange(100) // 50
-    fit = solve(form, features, targets, weights, groups)
+    fit = solve(form, features, targets, weights, ridge.Groups(groups, groups < 0))
 
     scaled = np.delete(features, 3, axis=1).astype(float)
     scaled, groups = (

@@ -32,9 +32,9 @@ def test_compiles_without_spills(tmp_path, capability, bits, multiply, length):
     time = tile_length(length, f"float{bits}", multiply)
     constants = {"MULTIPLY": multiply, "CELLS": 1, "TIME": time}
     signature = dict.fromkeys(count_kernel.arg_names, "i32")
-    signature |= dict.fromkeys(["signal", "thresholds"], f"*fp{bits}")
-    signature |= dict.fromkeys(["lengths", "blocks", "members"], "*i64")
-    signature |= dict.fromkeys(["counts", "cells"], "*i32")
+    signature |= dict.fromkeys(["signal", "thresholds", "signs"], f"*fp{bits}")
+    signature |= dict.fromkeys(["blocks", "members"], "*i64")
+    signature |= dict.fromkeys(["counts", "cells", "firsts", "stops"], "*i32")
     signature |= dict.fromkeys(constants, "constexpr")
     kernel = triton.compile(
         ASTSource(count_kernel, signature, constants),

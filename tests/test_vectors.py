@@ -6,7 +6,6 @@ from pathlib import Path
 import naive
 import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
 
 from sktime_xrocket import XRocket
 from sktime_xrocket.backends.cpu.vector_ir import WIDE
@@ -15,10 +14,10 @@ from sktime_xrocket.backends.cpu.vector_ir import WIDE
 @pytest.mark.parametrize("lengths", [[20] * 35, range(1, 36), [129], [257, 31]])
 def test_blocks_of_every_size(rng, lengths):
     cases = [rng.normal(size=(1, n)) for n in lengths]
-    model = XRocket(336, max_kernel_span=17).fit(cases)
+    model = XRocket(336, max_kernel_span=17, views="raw", levels=False).fit(cases)
     expected = model.transform(cases)
     naive.assert_true_names(model, cases, expected)
-    second_block = model.plan.block_table[1, 2]
+    second_block = model.plan.schedule.blocks["first_feature"][1]
     for size in range(1, 36):
         kept = np.arange(second_block - size, second_block + 36 - size)
         assert model.select(kept).transform(cases).equals(expected.iloc[:, kept])
@@ -29,11 +28,11 @@ def test_blocks_of_every_size(rng, lengths):
 @pytest.mark.parametrize("method", ["additive", "multiplicative"])
 def test_zeros_and_padding_count_by_value_and_not_by_sign(method, threshold, dtype):
     cases = [np.array([[0, 0, 1, 0] + [0] * n, [-1] * (n + 4)]) for n in (3, 40)]
-    model = XRocket(
-        252, combination_order=2, combination_method=method, standardize=False
+    model = XRocket.article(
+        feature_cap=252, combination_order=2, combination_method=method
     ).fit(cases)
     model._plan = replace(model.plan, threshold=np.full(252, threshold, dtype))
-    assert_array_equal(model.transform(cases), naive.features(model, cases))
+    naive.assert_exact(model, cases, model.transform(cases))
 
 
 def test_suites_pass_with_the_other_width(python):

@@ -11,7 +11,7 @@ from strategies import VIEWS
 from sktime_xrocket import XRocket
 from sktime_xrocket.backends.cpu.layout import Signal
 from sktime_xrocket.backends.cpu.vector_ir import LANES
-from sktime_xrocket.backends.cpu.views import Recipes
+from sktime_xrocket.backends.cpu.views import lay_out
 from sktime_xrocket.core.views import Views, recipe
 
 
@@ -33,8 +33,8 @@ def test_compiled_views_equal_numpy(lengths, wanted, group, precision):
     z = np.random.default_rng(0).normal(size=(len(lengths), 2, lengths[0])) * inside
     z = z.astype(precision)
     signal, views = Signal(z, lengths, group, len(wanted)), Views(np, z, inside)
-    places = range(1, 1 + len(wanted))
-    signal.make(Recipes.of([recipe(*view) for view in wanted], places))
+    places = np.arange(1, 1 + len(wanted))
+    signal.make(lay_out([recipe(*view) for view in wanted]), places)
     for place, view in zip(places, wanted, strict=True):
         made = signal.at(place).reshape(-1, *z.shape[1:])[: len(z)]
         assert_array_equal(made, views.take(*view))

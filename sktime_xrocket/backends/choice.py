@@ -12,7 +12,7 @@ from typing import Any, Protocol, Self
 import joblib
 import numpy as np
 
-from sktime_xrocket.backends.cpu.backend import NumbaBackend
+from sktime_xrocket.backends.cpu import NumbaBackend
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import check_choice
 from sktime_xrocket.extras import require

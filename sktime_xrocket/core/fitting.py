@@ -1,58 +1,108 @@
 """From settings and training data to a plan."""
 
 from collections.abc import Callable
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from sktime_xrocket.core.batch import Batch
 from sktime_xrocket.core.grid import Grid, build_grid
 from sktime_xrocket.core.kernels import N_KERNELS
+from sktime_xrocket.core.kinds import NO_KERNEL, Kind
 from sktime_xrocket.core.moments import Moments, merge
-from sktime_xrocket.core.names import quantile_digits
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.sample import Sample, ViewMaker
+from sktime_xrocket.core.rows import Rows
+from sktime_xrocket.core.sample import Reader, Sample, spread
 from sktime_xrocket.core.settings import Settings
 from sktime_xrocket.core.thresholds import Quantiles, choose_precision, fit_thresholds
 
+#: Neutral values are means over at most so many cases, and about so many time points.
+NEUTRAL_CASES, NEUTRAL_POINTS = 32, 2**17
+#: Of a longer case, they use only this many points.
+NEUTRAL_LENGTH = 2**17
+#: Unstandardized data beyond these sizes gets no means, as float32 cannot square them.
+MEAN_SIZES = (1e-12, 1e12)
 
-def fit_plan(
-    settings: Settings,
-    panel: Panel,
-    quantiles: Quantiles,
-    viewer: ViewMaker,
-    scan: Callable[[Panel], list[Moments]],
-) -> Plan:
-    """Fit a plan. ``scan`` is the only step that reads all of the data."""
-    grid = build_grid(settings, panel.n_channels, panel.longest)
-    moments = merge(scan(panel))
+_KERNELS = np.arange(N_KERNELS)[:, None]
+_DTYPES: dict[str, Any] = {
+    **dict.fromkeys(["view", "kind", "kernel"], np.int8),
+    **dict.fromkeys(["part", "n_parts"], np.int16),
+    **dict.fromkeys(["dilation", "combination"], np.int32),
+    "quantile": np.float64,
+    "neutral": np.float32,
+}
+
+
+class Tools(NamedTuple):
+    """The steps of a fit that are compiled, or that Dask does in its own way."""
+
+    #: The only step that reads all of the data.
+    scan: Callable[[Panel], list[Moments]]
+    reader: Callable[[Batch], Reader]
+    quantiles: Quantiles
+    transform: Callable[[Plan, Panel], np.ndarray]
+
+
+def fit_plan(settings: Settings, panel: Panel, tools: Tools) -> Plan:
+    """Fit a plan."""
+    panel = panel.with_gaps(settings.missing == "fill")
+    lengths = panel.lengths if panel.ragged else panel.lengths[:1]
+    grid = build_grid(settings, panel.n_channels, lengths)
+    moments = merge(tools.scan(panel))
     center, scale = np.zeros(panel.n_channels), np.ones(panel.n_channels)
     if settings.standardize:
         center, scale = moments.mean, np.where(moments.std > 0, moments.std, 1.0)
     peak = np.maximum(moments.high - center, center - moments.low) / scale
-    multiply = settings.combination_method == "multiplicative" and len(grid.members) > 1
+    order = grid.members.shape[1]
+    multiply = settings.combination_method == "multiplicative" and order > 1
     if multiply:
-        _check_products(peak, len(grid.members))
+        _check_products(peak, order)
 
-    sample = Sample(panel, center, scale)
-    precision, lift = choose_precision(sample.neighbours(), peak, multiply)
-    taps = sample.taps(grid, precision, viewer)
-    members = np.full((grid.n_combinations, len(grid.members)), -1)
-    start = 0
-    for group in grid.members:
-        members[start : start + len(group), : group.shape[1]] = group
-        start += len(group)
-    return Plan(
+    if (
+        not MEAN_SIZES[0]
+        < peak[peak > 0].min(initial=1)
+        <= peak.max(initial=1)
+        < MEAN_SIZES[1]
+    ):
+        grid = grid._replace(families=[f for f in grid.families if f.kind != Kind.MEAN])
+
+    sample = Sample(panel, grid.families, settings.padding)
+    precision, lift = choose_precision(sample.neighbours(center, scale), peak, multiply)
+    taps = sample.taps(center, scale, precision, tools.reader)
+    thresholds = fit_thresholds(grid, sample, taps, lift, multiply, tools.quantiles)
+    rows = _spell_out(grid, thresholds.astype(precision))
+    plan = Plan(
         channels=panel.labels,
         named=panel.channels is not None,
         center=center,
         scale=scale,
         peak=np.where(peak > 0, peak, 1.0),
-        members=members,
+        members=grid.members,
+        signs=grid.signs,
         multiply=multiply,
-        digits=quantile_digits(max(q.shape[1] for q in grid.levels.values())),
-        threshold=fit_thresholds(grid, taps, lift, multiply, quantiles),
-        **_describe_columns(grid),
+        padding=settings.padding,
+        fill=panel.fill,
+        digits=grid.digits,
+        **rows.take(rows.sorting())._asdict(),
     )
+    # In place, as nobody else holds the plan yet and its tables take time to build.
+    plan.neutral[:] = plan.schedule.neutral[:] = _neutral(plan, sample.panel, tools)
+    return plan
+
+
+def _neutral(plan: Plan, panel: Panel, tools: Tools) -> np.ndarray:
+    """Return each feature's mean over the cases that give it something to pool."""
+    room = NEUTRAL_POINTS * len(panel) // panel.n_points
+    chosen = spread(len(panel), int(np.clip(room, 4, NEUTRAL_CASES)))
+    cases = [panel.case(i)[:, :NEUTRAL_LENGTH] for i in chosen]
+    values = tools.transform(plan, replace(panel, cases=cases, ids=None))
+    known = values == values
+    counts = len(values) if known.all() else known.sum(axis=0)
+    totals = values.sum(axis=0, dtype=np.float64, where=known)
+    expected = np.nan_to_num(1 - plan.quantile)
+    return np.divide(totals, counts, out=expected, where=counts > 0)
 
 
 def _check_products(peak: np.ndarray, order: int) -> None:
@@ -64,20 +114,24 @@ def _check_products(peak: np.ndarray, order: int) -> None:
         )
 
 
-def _describe_columns(grid: Grid) -> dict[str, np.ndarray]:
-    """Spell the grid out, one entry for each feature, in the thresholds' order."""
-    n_combinations = grid.n_combinations
-    counts = np.array([levels.shape[1] for levels in grid.levels.values()])
-    per_cell = np.repeat(counts, n_combinations * N_KERNELS)
-    key, combination, kernel = np.indices(
-        (len(counts), n_combinations, N_KERNELS), dtype=np.int32
-    ).reshape(3, -1)
-    view, dilation = np.array(list(grid.levels), dtype=np.int32)[key].T
-    quantiles = [np.tile(q.ravel(), n_combinations) for q in grid.levels.values()]
-    return {
-        "view": view.astype(np.int8).repeat(per_cell),
-        "dilation": dilation.repeat(per_cell),
-        "combination": combination.repeat(per_cell),
-        "kernel": kernel.astype(np.int8).repeat(per_cell),
-        "quantile": np.concatenate(quantiles),
-    }
+def _spell_out(grid: Grid, thresholds: np.ndarray) -> Rows:
+    """Return the features of one family after another, with NaN as their neutral."""
+    n_features = len(thresholds)
+    dtypes = _DTYPES | {"threshold": thresholds.dtype}
+    rows = Rows(**{name: np.empty(n_features, dtype) for name, dtype in dtypes.items()})
+    start = 0
+    for family in grid.families:
+        shape = (len(family.combinations), *family.quantiles.shape)
+        own = Rows(*(c[start : start + family.size].reshape(shape) for c in rows))
+        own.view[:], own.dilation[:], own.kind[:] = (
+            family.view,
+            family.dilation,
+            family.kind,
+        )
+        own.combination[:] = np.array(family.combinations)[:, None, None]
+        own.part[:], own.n_parts[:] = (column[:, None] for column in family.parts())
+        own.kernel[:] = _KERNELS if family.kind == Kind.SHAPE else NO_KERNEL
+        own.quantile[:] = family.quantiles
+        start += family.size
+    rows.threshold[:], rows.neutral[:] = thresholds, np.nan
+    return rows

@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from sktime_xrocket.core.gaps import filled, unpadded_lengths
 from sktime_xrocket.core.settings import MAX_LENGTH
 from sktime_xrocket.progress import progress
 
@@ -24,11 +25,14 @@ class Panel:
     cases : array (cases, channels, time), or list of arrays (channels, time)
     channels : tuple of labels, or None if the input has no names
     ids : sequence of case ids, or None for positions
+    fill : bool
+        Whether NaN is accepted, and interpolated as ``padded`` and ``case`` read it.
     """
 
     cases: Any
     channels: tuple[Hashable, ...] | None = None
     ids: Any = None
+    fill: bool = False
 
     def __post_init__(self) -> None:
         if len(self) == 0:
@@ -58,7 +62,9 @@ class Panel:
     @property
     def n_channels(self) -> int:
         """The number of channels."""
-        return len(self.cases[0]) if self.ragged else self.cases.shape[1]
+        return (
+            len(self.cases[0]) if isinstance(self.cases, list) else self.cases.shape[1]
+        )
 
     @property
     def labels(self) -> tuple[Hashable, ...]:
@@ -106,19 +112,37 @@ class Panel:
             ids = self.ids[positions]
         return replace(self, cases=[self.cases[i] for i in positions], ids=ids)
 
-    def gather(self, cases: np.ndarray) -> "tuple[Panel, np.ndarray]":
-        """Return a panel that is quick to read, and where these cases are in it."""
-        return self, cases
+    def gather(self, cases: np.ndarray) -> "Panel":
+        """Return a bounded number of cases as a panel that is quick to read."""
+        if self.ragged or len(cases) * self.n_channels * self.longest > SCAN_VALUES:
+            return self.take(cases)
+        return Panel(np.asarray(self.cases[cases]), self.channels, fill=self.fill)
+
+    def with_gaps(self, fill: bool) -> Self:
+        """Return the panel without the NaN that pads its cases, and set ``fill``."""
+        panel = self if fill == self.fill else replace(self, fill=fill)
+        lengths = unpadded_lengths(self.cases)
+        if lengths is None:
+            return panel
+        cases = zip(self.cases, lengths.tolist(), strict=True)
+        return replace(panel, cases=[np.asarray(case)[:, :n] for case, n in cases])
+
+    def case(self, position: int) -> np.ndarray:
+        """Return one case as (channels, time)."""
+        return self._read(self.cases[position])
+
+    def _read(self, values: Any) -> np.ndarray:
+        return filled(values) if self.fill else np.asarray(values)
 
     def padded(self, positions: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Return some cases as one zero-padded array, and their lengths."""
         lengths = np.array(self.lengths[positions])
         if not self.ragged:
-            return np.asarray(self.cases[positions]), lengths
+            return self._read(self.cases[positions]), lengths
         positions = self.positions(positions)
         values = np.zeros((len(lengths), self.n_channels, lengths.max()))
         for row, position, length in zip(values, positions, lengths, strict=True):
-            row[:, :length] = self.cases[position]
+            row[:, :length] = self.case(position)
         return values, lengths
 
     def batches(
@@ -185,6 +209,8 @@ class Panel:
     def spans(self) -> list[slice]:
         """Cut the cases into runs for scanning, by their lengths alone."""
         step = max(1, SCAN_VALUES // self.n_channels)
+        if self.n_points <= step:
+            return [slice(0, len(self))]
         starts = np.unique(self.locate(np.arange(0, self.n_points, step))[0])
         return [slice(a, b) for a, b in pairwise([*starts.tolist(), len(self)])]
 
@@ -192,27 +218,31 @@ class Panel:
         """Return a run of cases end to end, as a new float64 (channels, points)."""
         cases = self.cases[span]
         if self.ragged:
+            cases = list(map(self._read, cases)) if self.fill else cases
             return np.ascontiguousarray(np.concatenate(cases, axis=1), np.float64)
+        cases = self._read(cases)
         by_channel = np.array(cases.transpose(1, 0, 2), np.float64, order="C")
         return by_channel.reshape(self.n_channels, -1)
 
     def check_values(self, limits: np.ndarray) -> None:
-        """Refuse NaN, infinity, and sizes above each channel's limit.
+        """Refuse infinity, sizes above each channel's limit, and NaN unless ``fill``.
 
         A channel whose limit is infinite may hold anything.
         """
+        stored = replace(self, fill=False) if self.fill else self
         step = max(1, 32 * SCAN_VALUES // (self.n_channels * self.longest))
         with progress("checks", len(self), "cases") as advance:
             for start in range(0, len(self), step):
                 span = slice(start, min(start + step, len(self)))
-                block = self.points(span) if self.ragged else self.cases[span]
+                block = stored.points(span) if self.ragged else self.cases[span]
                 if not max(-float(block.min()), float(block.max())) <= limits.min():
-                    self._check_span(span, limits)
+                    stored._check_span(span, limits, self.fill)
                 advance(span.stop - start)
 
-    def _check_span(self, span: slice, limits: np.ndarray) -> None:
+    def _check_span(self, span: slice, limits: np.ndarray, allow_nan: bool) -> None:
         read = np.flatnonzero(np.isfinite(limits))
-        fine = np.abs(self.points(span)[read]) <= limits[read, None]
+        sizes = np.abs(self.points(span)[read])
+        fine = (sizes <= limits[read, None]) | (allow_nan & np.isnan(sizes))
         if not fine.all():
             point, channel = np.argwhere(~fine.T)[0]
             case, time = self.take(span).locate(point)
@@ -228,10 +258,9 @@ class Panel:
         )
         if np.isnan(value):
             return (
-                f"X has a missing value (NaN) at {place}. Fill the gaps first, as in "
-                "Imputer() * XRocket(); for a pipeline that will also see new cases, "
-                "use Imputer(method='ffill') or FitInTransform(Imputer()). Pass series "
-                "of unequal length as a list, without padding."
+                f"X has a missing value (NaN) at {place}. To interpolate gaps, fit "
+                'with XRocket(missing="fill"). NaN counts as padding only at the end '
+                "of a case, in all of its channels."
             )
         if np.isinf(value):
             return f"X has an infinite value ({value}) at {place}. Replace it first."

@@ -2,21 +2,29 @@
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache, partial
 from types import ModuleType
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from sktime_xrocket.core.batch import Batch, standardize
 from sktime_xrocket.core.kernels import Array
-from sktime_xrocket.core.names import channel_tokens, name_features
+from sktime_xrocket.core.kinds import Kind
+from sktime_xrocket.core.names import combination_names, name_features
+from sktime_xrocket.core.ranges import Margins, Ranges, pooled_range
+from sktime_xrocket.core.rows import Rows
 from sktime_xrocket.core.saved import Saved
 from sktime_xrocket.core.schedule import Schedule, build_schedule
-from sktime_xrocket.core.views import blank, window
+from sktime_xrocket.core.settings import MAX_LENGTH
+from sktime_xrocket.core.views import window
 
-_PER_FEATURE = ("view", "dilation", "combination", "kernel", "quantile", "threshold")
 #: Cases that go this many times beyond the training peak are computed in float64.
 FAR = 8
+#: A mean below this share of its channel's peak is rounding error.
+MEAN_NOISE = 2.0**-46
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,14 +39,17 @@ class Plan(Saved):
     center, scale : ndarray (channels,)
     peak : ndarray (channels,)
         The largest ``|z|`` in training, or 1 if that is 0.
-    members : ndarray (combinations, largest size)
-        The channels of each combination, filled up with -1.
+    members, signs : ndarray (combinations, largest size)
+        The channels of each combination, filled up with -1, and their signs.
     multiply : bool
         Whether the channels' activations are multiplied or added.
+    padding : {"none", "zero"}
+    fill : bool
+        Whether gaps are interpolated or refused.
     digits : int
         Decimals of the quantile in a name; enough to keep the names distinct.
-    view, dilation, combination, kernel, quantile, threshold : ndarray (features,)
-        The dtype of ``threshold`` is the precision of the arithmetic.
+
+    The other attributes are the columns of ``Rows``.
     """
 
     channels: tuple[Hashable, ...]
@@ -47,17 +58,42 @@ class Plan(Saved):
     scale: np.ndarray
     peak: np.ndarray
     members: np.ndarray
+    signs: np.ndarray
     multiply: bool
+    padding: str
+    fill: bool
     digits: int
     view: np.ndarray
     dilation: np.ndarray
     combination: np.ndarray
+    kind: np.ndarray
+    n_parts: np.ndarray
+    part: np.ndarray
     kernel: np.ndarray
     quantile: np.ndarray
     threshold: np.ndarray
+    neutral: np.ndarray
+
+    @staticmethod
+    def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+        n_features = len(state["threshold"])
+        return state | {
+            "signs": np.ones(state["members"].shape, np.int8),
+            "padding": "zero",
+            "fill": False,
+            "kind": np.full(n_features, Kind.SHAPE, np.int8),
+            "n_parts": np.ones(n_features, np.int16),
+            "part": np.zeros(n_features, np.int16),
+            "neutral": (1 - state["quantile"]).astype(np.float32),
+        }
 
     def __len__(self) -> int:
         return len(self.threshold)
+
+    @property
+    def rows(self) -> Rows:
+        """The arrays that have an entry for each feature."""
+        return Rows(*(getattr(self, name) for name in Rows._fields))
 
     @property
     def precision(self) -> str:
@@ -67,43 +103,25 @@ class Plan(Saved):
     @cached_property
     def schedule(self) -> Schedule:
         """The features grouped by the work that they share."""
-        return build_schedule(
-            self.view, self.dilation, self.combination, self.kernel, self.threshold
-        )
+        return build_schedule(self.rows, self.members, self.padding)
 
     @cached_property
-    def block_table(self) -> np.ndarray:
-        """The schedule's blocks as compiled kernels read them.
-
-        A row is the first cell and their number, the first feature and their number,
-        the first entry in the flat ``members`` and their number, and the dilation.
-        """
-        schedule = self.schedule
-        features = schedule.cell_start[schedule.block_start]
-        return np.column_stack(
-            [
-                schedule.block_start[:-1],
-                np.diff(schedule.block_start),
-                features[:-1],
-                np.diff(features),
-                schedule.block_combination * self.members.shape[1],
-                (self.members[schedule.block_combination] >= 0).sum(axis=1),
-                schedule.block_dilation,
-            ]
-        )
-
-    @cached_property
-    def cache(self) -> dict[Hashable, Any]:
-        """Room for what back ends derive from the plan. It is not saved."""
+    def _derived(self) -> dict[Hashable, Any]:
         return {}
+
+    def derive(self, make: Callable[..., T], *arguments: Hashable) -> T:
+        """Return ``make(plan, *arguments)``, which is made once and never saved."""
+        if (make, arguments) not in self._derived:
+            self._derived[make, arguments] = make(self, *arguments)
+        return self._derived[make, arguments]  # type: ignore[no-any-return]
 
     @cached_property
     def names(self) -> np.ndarray:
         """The name of each feature."""
-        tokens = channel_tokens(self.channels)
-        sign = "*" if self.multiply else "+"
-        mixes = [sign.join(tokens[c] for c in row) for row in self.combinations]
-        return name_features(self.schedule, mixes, self.quantile, self.digits)
+        mixes = combination_names(
+            self.channels, self.members, self.signs, self.multiply
+        )
+        return name_features(self.schedule, mixes, self.rows, self.digits)
 
     @cached_property
     def combinations(self) -> list[tuple[int, ...]]:
@@ -113,17 +131,25 @@ class Plan(Saved):
     @cached_property
     def used(self) -> np.ndarray:
         """For each channel, whether any feature reads it."""
-        read = self.members[self.schedule.block_combination]
+        read = self.members[self.schedule.blocks["combination"]]
         return np.isin(np.arange(len(self.channels)), read)
+
+    @cached_property
+    def noise(self) -> np.ndarray:
+        """For each block, the size below which its feature is zero."""
+        blocks = self.schedule.blocks
+        peak = self.peak[self.members[blocks["combination"], 0]]
+        return np.asarray(MEAN_NOISE * peak * (blocks["kind"] == Kind.MEAN))
 
     @cached_property
     def limits(self) -> np.ndarray:
         """The largest size of each used channel's values at which nothing overflows."""
-        order = self.members.shape[1]
+        order, blocks = self.members.shape[1], self.schedule.blocks
         largest = float(np.finfo(float).max)
-        widths = (window(stage.view, stage.dilation) for stage in self.schedule.stages)
-        # A moving mean is first a sum, of slopes that are up to twice the values.
-        summable = largest / 4 / max(widths)
+        terms = int(window(blocks["view"], blocks["dilation"]).max())
+        terms = MAX_LENGTH if (blocks["kind"] == Kind.MEAN).any() else terms
+        # A mean is first a sum, of slopes that are up to twice the values.
+        summable = largest / 4 / terms
         largest = largest ** (1 / order) if self.multiply else largest / order
         with np.errstate(over="ignore"):
             limits = min(largest / 256, summable) * self.scale + np.abs(self.center)
@@ -157,14 +183,29 @@ class Plan(Saved):
 
     def take(self, positions: np.ndarray) -> Self:
         """Return the plan of only these features, in this order."""
-        rows = {name: getattr(self, name)[positions] for name in _PER_FEATURE}
-        return replace(self, **rows)
+        return replace(self, **self.rows.take(positions)._asdict())
 
-    def standardized(
-        self, xp: ModuleType, values: Array, lengths: Array
-    ) -> tuple[Array, Array | None]:
-        """Return padded cases as ``standardize`` does, with the fitted moments."""
+    def standardized(self, xp: ModuleType, values: Array, lengths: np.ndarray) -> Batch:
+        """Return padded cases as a batch, with the fitted moments."""
         return standardize(xp, values, lengths, self.center, self.scale, self.precision)
+
+    @cached_property
+    def _ranges_of(self) -> Callable[[tuple[int, ...]], tuple[np.ndarray, np.ndarray]]:
+        # Successive calls mostly have the same length, and short ones would feel this.
+        return lru_cache(1)(partial(_block_ranges, self.schedule.blocks))
+
+    def ranges(self, batch: Batch) -> Ranges:
+        """Return the time points that each block pools in each case of a batch."""
+        lengths, row = batch.lengths[:1], np.zeros(len(batch.lengths), np.int64)
+        if batch.inside is not None:
+            lengths, row = np.unique(batch.lengths, return_inverse=True)
+        first, stop = self._ranges_of(tuple(lengths.tolist()))
+        if batch.absent is None:
+            return Ranges(first, stop, row)
+        lacks = (batch.absent[:, self.members] & (self.members >= 0)).any(axis=2)
+        lacks = lacks.take(self.schedule.blocks["combination"], axis=1)
+        first, stop = first[row], stop[row]
+        return Ranges(first, np.where(lacks, first, stop), np.arange(len(row)))
 
     @cached_property
     def _widened(self) -> Self:
@@ -174,51 +215,37 @@ class Plan(Saved):
         self,
         xp: ModuleType,
         values: Array,
-        lengths: Array,
+        lengths: np.ndarray,
         compute: Callable[..., Array],
-        *rows: Array,
+        *per_case: Array,
     ) -> Array:
-        """Return ``compute(plan, z, inside, lengths, *rows)``: a row for each case.
+        """Return ``compute(plan, batch, *per_case)``: a row for each case.
 
         float32 was chosen for the training data's range. Cases far outside it get
         float64, whatever their batch mates, so that their features stay true.
         """
         with np.errstate(over="ignore"):
-            z, inside = self.standardized(xp, values, lengths)
-        bounds = np.where(self.used, FAR * self.peak, np.inf)
+            batch = self.standardized(xp, values, lengths)
+        z, bounds = batch.z, np.where(self.used, FAR * self.peak, np.inf)
         if self.precision == "float64" or max(z.max(), -z.min()) <= bounds.min():
-            return compute(self, z, inside, lengths, *rows)
+            return compute(self, batch, *per_case)
         beyond = xp.abs(z) > xp.asarray(bounds[:, None], device=z.device)
-        far = beyond.reshape(len(z), -1).any(1)
+        far = np.array(beyond.reshape(len(z), -1).any(1).tolist())
         if not far.any():
-            return compute(self, z, inside, lengths, *rows)
-        own = (row[far] for row in rows)
+            return compute(self, batch, *per_case)
+        own = (array[far] for array in per_case)
         wide = self._widened.evaluate(xp, values[far], lengths[far], compute, *own)
         if far.all():
             return wide
         z[far] = 0
-        result = xp.asarray(compute(self, z, inside, lengths, *rows), dtype=wide.dtype)
+        result = xp.asarray(compute(self, batch, *per_case), dtype=wide.dtype)
         result[far] = wide
         return result
 
 
-def standardize(
-    xp: ModuleType,
-    values: Array,
-    lengths: Array,
-    center: np.ndarray,
-    scale: np.ndarray,
-    precision: str,
-) -> tuple[Array, Array | None]:
-    """Return ``z`` (cases, channels, time) and the mask of real time points.
-
-    The mask is None if no case is padded. Offsets go in float64, before any rounding.
-    """
-    device = values.device
-    inside = None
-    if lengths.min() < values.shape[2]:
-        inside = xp.arange(values.shape[2], device=device) < lengths[:, None, None]
-    z = xp.asarray(values, dtype=xp.float64, copy=True)
-    z -= xp.asarray(center[:, None], device=device, copy=True)
-    z /= xp.asarray(scale[:, None], device=device, copy=True)
-    return xp.asarray(blank(xp, z, inside), dtype=getattr(xp, precision)), inside
+def _block_ranges(
+    blocks: np.ndarray, lengths: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    margin = Margins(blocks["before"], blocks["after"])
+    column = np.array(lengths)[:, None]
+    return pooled_range(margin, blocks["part"], blocks["n_parts"], column)

@@ -1,86 +1,168 @@
 """A bounded, deterministic sample of what the kernels' taps see in training."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from sktime_xrocket.core.grid import GOLDEN_RATIO, Grid
+from sktime_xrocket.core.batch import Batch, standardize
+from sktime_xrocket.core.family import SAMPLE_POINTS, Family, golden
 from sktime_xrocket.core.kernels import CENTER, N_TAPS
+from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.panel import SCAN_VALUES, Panel
-from sktime_xrocket.core.plan import standardize
-from sktime_xrocket.core.views import VIEWS, window
+from sktime_xrocket.core.ranges import Margins, margins, pooled_range
+from sktime_xrocket.core.views import VIEWS
 from sktime_xrocket.progress import progress
 
-#: Training data up to this many time points is used whole.
-SAMPLE_POINTS = 1024
+#: The cases to sample hold this many values, within a range of numbers of cases.
+SAMPLE_VALUES = 2**17
+FEWEST_CASES, MOST_CASES = 16, 256
+#: A case gives at most this many times the points of the median case.
+LARGEST_WEIGHT = 4
 
-#: From ``z`` and its lengths to a function like ``Views.take``.
-ViewMaker = Callable[[np.ndarray, np.ndarray], Callable[[str, int], np.ndarray]]
+#: From a view, a dilation, cases and times to the values there, as (channels, ...).
+#: They are zero outside a case.
+Reader = Callable[[str, int, np.ndarray, np.ndarray], np.ndarray]
+
+
+class Points(NamedTuple):
+    """Some time points, each in one of the sample's cases."""
+
+    cases: np.ndarray
+    times: np.ndarray
 
 
 class Sample:
-    """Time points spread evenly over all cases. Their order carries no meaning."""
+    """For each family, time points spread evenly over what its features pool.
 
-    def __init__(self, panel: Panel, center: np.ndarray, scale: np.ndarray) -> None:
-        self.center, self.scale = center, scale
-        cases, times = panel.locate(spread(panel.n_points, SAMPLE_POINTS))
-        distinct, inverse = np.unique(cases, return_inverse=True)
-        self.panel, distinct = panel.gather(distinct)
-        cases = distinct[inverse]
-        self.size = len(cases)
-        #: Cases to read together, each point's row among them, and its time.
-        self.batches = []
-        for batch in _batches(self.panel, distinct):
-            here = np.isin(cases, batch)
-            self.batches.append((batch, batch.searchsorted(cases[here]), times[here]))
+    Attributes
+    ----------
+    panel : Panel
+        The cases that the points are in.
+    """
 
-    def neighbours(self) -> np.ndarray:
-        """Return ``z`` at each point and just before: (points, channels, 2)."""
+    def __init__(self, panel: Panel, families: list[Family], padding: str) -> None:
+        self.families, self.padding = families, padding
+        room = SAMPLE_VALUES * len(panel) // (panel.n_channels * panel.n_points)
+        chosen = spread(len(panel), int(np.clip(room, FEWEST_CASES, MOST_CASES)))
+        cases, lengths = chosen, panel.lengths[chosen]
+        weights = np.minimum(LARGEST_WEIGHT * np.median(lengths) / lengths, 1)
+        if padding == "zero":
+            # As in the article, every time point of all cases has the same chance.
+            hit, times = panel.locate(spread(panel.n_points, SAMPLE_POINTS))
+            cases = np.union1d(chosen, hit)
+        rows = cases.searchsorted(chosen)
+
+        @cache
+        def pick(before: int, after: int, n_points: int) -> Points:
+            sizes = np.maximum(lengths - before - after, 0)
+            own, times = _spread_points(sizes, weights, n_points)
+            return Points(rows[own], before + times)
+
+        self._anywhere = pick(0, 0, SAMPLE_POINTS)
+        if padding == "zero":
+            self._anywhere = Points(cases.searchsorted(hit), times)
+        self._points = {}
+        self._members: dict[tuple[Any, ...], np.ndarray] = {}
+        for i, family in enumerate(families):
+            if family.kind == Kind.LEVEL:
+                # One sample serves all parts and widths, so it is larger.
+                self._points[i] = pick(0, 0, max(family.n_points, 4 * SAMPLE_POINTS))
+            elif family.kind == Kind.SHAPE and padding == "zero":
+                self._points[i] = self._anywhere
+            elif family.kind == Kind.SHAPE:
+                self._points[i] = pick(*self._margins(family), family.n_points)
+        self.panel = panel.gather(cases)
+        room = max(1, 2 * SCAN_VALUES // panel.n_channels)
+        batches = self.panel.batches(room, len(self.panel))
+        self._batches = [np.sort(self.panel.positions(batch)) for batch in batches]
+
+    def _margins(self, family: Family) -> Margins:
+        return margins(family.view, family.kind, family.dilation, self.padding)
+
+    def _within(self, batch: np.ndarray, points: Points) -> tuple[Any, Points]:
+        """Return which points are in a batch, and those by their rows in it."""
+        if len(self._batches) == 1:
+            return slice(None), points
+        here = np.isin(points.cases, batch)
+        return here, Points(batch.searchsorted(points.cases[here]), points.times[here])
+
+    def neighbours(self, center: np.ndarray, scale: np.ndarray) -> np.ndarray:
+        """Return ``z`` at some points and just before: (points, channels, 2)."""
         pairs = []
-        for batch, rows, times in self.batches:
+        for batch in self._batches:
             values = self.panel.padded(batch)[0]
+            rows, times = self._within(batch, self._anywhere)[1]
             pairs.append(
                 np.stack([values[rows, :, t] for t in (times, times - (times > 0))], -1)
             )
-        values, lengths = np.concatenate(pairs), np.array([2])
-        return standardize(np, values, lengths, self.center, self.scale, "float64")[0]
+        values = np.concatenate(pairs)
+        lengths = np.full(len(values), 2)
+        return standardize(np, values, lengths, center, scale, "float64").z
 
-    def taps(self, grid: Grid, precision: str, viewer: ViewMaker) -> np.ndarray:
-        """Return (views x dilations, channels, 9, points), as in ``grid.levels``."""
-        shape = (len(grid.levels), self.panel.n_channels, N_TAPS, self.size)
-        taps = np.empty(shape, precision)
-        offsets, slot = np.arange(N_TAPS)[:, None] - CENTER, slice(0, 0)
-        with progress("sample", len(taps) * len(self.batches), "steps") as advance:
-            for batch, rows, times in self.batches:
-                values, lengths = self.panel.padded(batch)
-                z = standardize(np, values, lengths, self.center, self.scale, precision)
-                views = _bordered(grid, viewer(z[0], lengths), values.shape, precision)
-                length = values.shape[2]
-                starts = rows * (length + 2) + 1
-                slot = slice(slot.stop, slot.stop + len(rows))
-                for out, (dilation, signal) in zip(taps, views, strict=True):
-                    places = starts + (times + offsets * dilation).clip(-1, length)
-                    out[..., slot] = signal.take(places, axis=1)
+    def taps(
+        self,
+        center: np.ndarray,
+        scale: np.ndarray,
+        precision: str,
+        reader: Callable[[Batch], Reader],
+    ) -> dict[int, np.ndarray]:
+        """Return (channels, taps, points), by the position of a shape or level family.
+
+        The values are NaN where a point's case lacks the channel.
+        """
+        offsets = {Kind.SHAPE: np.arange(N_TAPS) - CENTER, Kind.LEVEL: np.zeros(1, int)}
+        taps: dict[int, np.ndarray] = {}
+        n_steps = len(self._points) * len(self._batches)
+        with progress("sample", n_steps, "steps") as advance:
+            for cases in self._batches:
+                batch = standardize(
+                    np, *self.panel.padded(cases), center, scale, precision
+                )
+                read = reader(batch)
+                for i, points in self._points.items():
+                    family, (here, own) = self.families[i], self._within(cases, points)
+                    times = own.times + offsets[family.kind][:, None] * family.dilation
+                    values = read(VIEWS[family.view], family.dilation, own.cases, times)
+                    if batch.absent is not None:
+                        values = np.where(
+                            batch.absent[own.cases].T[:, None], np.nan, values
+                        )
+                    if i not in taps:
+                        taps[i] = np.empty(
+                            (*values.shape[:2], len(points.times)), precision
+                        )
+                    taps[i][..., here] = values
                     advance(1)
         return taps
 
+    def by_part(self, position: int, taps: np.ndarray) -> np.ndarray:
+        """Turn a level family's taps into (channels, cells, points), filled with NaN."""
+        family, (cases, times) = self.families[position], self._points[position]
+        lengths = self.panel.lengths[cases if self.panel.ragged else slice(1)]
+        first, stop = pooled_range(self._margins(family), 0, 1, lengths)
+        values = np.full((len(taps), len(times) + 1), np.nan, taps.dtype)
+        np.copyto(values[:, :-1], taps[:, 0], where=(first <= times) & (times < stop))
+        key = (family.splits, family.n_points)
+        if key not in self._members:
+            part, n_parts = (column[:, None] for column in family.parts())
+            first, stop = pooled_range(Margins(0, 0), part, n_parts, lengths)
+            inside = map(np.flatnonzero, (first <= times) & (times < stop))
+            rows = [own[spread(len(own), family.n_points)] for own in inside]
+            self._members[key] = np.full((len(rows), max(1, *map(len, rows))), -1)
+            for members, row in zip(self._members[key], rows, strict=True):
+                members[: len(row)] = row
+        return values.take(self._members[key], axis=1)
 
-def _bordered(
-    grid: Grid,
-    take: Callable[[str, int], np.ndarray],
-    shape: tuple[int, ...],
-    precision: str,
-) -> Iterator[tuple[int, np.ndarray]]:
-    """Yield each dilation of each view, with the view as (channels, all points)."""
-    n_cases, n_channels, length = shape
-    # A zero on each side of a case stands for everything outside it.
-    signal, source = np.zeros((n_channels, n_cases, length + 2), precision), None
-    for code, dilation in grid.levels:
-        view = VIEWS[code]
-        if source != (view, window(view, dilation)):
-            source = (view, window(view, dilation))
-            signal[..., 1:-1] = take(view, dilation).transpose(1, 0, 2)
-        yield dilation, signal.reshape(n_channels, -1)
+
+def _spread_points(sizes: np.ndarray, weights: np.ndarray, n_points: int) -> Points:
+    """Spread points over cases of these sizes, which count with these weights."""
+    ends = np.cumsum(counted := np.ceil(sizes * weights).astype(np.int64))
+    places = spread(int(ends[-1]), n_points)
+    cases = ends.searchsorted(places, "right")
+    times = (places - (ends - counted)[cases]) / weights[cases]
+    return Points(cases, times.astype(np.int64))
 
 
 def spread(total: int, size: int) -> np.ndarray:
@@ -91,15 +173,10 @@ def spread(total: int, size: int) -> np.ndarray:
     if total <= size:
         return np.arange(total)
     edges = np.arange(size + 1) * total // size
-    offsets = np.arange(1, size + 1) * GOLDEN_RATIO % 1 * np.diff(edges)
+    offsets = _offsets(size) * (edges[1:] - edges[:-1])
     return edges[:-1] + offsets.astype(np.int64)
 
 
-def _batches(panel: Panel, cases: np.ndarray) -> list[np.ndarray]:
-    """Group the sampled cases without reading them."""
-    points = max(1, SCAN_VALUES // panel.n_channels)
-    if not panel.ragged:
-        size = max(1, points // panel.longest)
-        return [cases[i : i + size] for i in range(0, len(cases), size)]
-    groups = panel.take(cases).batches(points, len(cases))
-    return [np.sort(cases[group]) for group in groups]
+@lru_cache(4)
+def _offsets(size: int) -> np.ndarray:
+    return golden(np.arange(1, size + 1))

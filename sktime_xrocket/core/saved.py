@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,19 +17,28 @@ class Saved:
         return {"format_version": FORMAT_VERSION, **state}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if state["format_version"] != FORMAT_VERSION:
+        if state["format_version"] > FORMAT_VERSION:
             raise ValueError(
                 f"This model was saved in format version {state['format_version']}, "
-                f"but this release reads version {FORMAT_VERSION}. "
+                f"but this release reads up to version {FORMAT_VERSION}. "
                 "Upgrade sktime-xrocket."
             )
+        if state["format_version"] == 1:
+            state = self._from_format_1(state)
         self.__dict__.update({field.name: state[field.name] for field in fields(self)})
+
+    @staticmethod
+    def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+        """Return the fields that give the outputs of a format 1 record."""
+        return state
 
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self):
             return False
         pairs = ((getattr(self, f.name), getattr(other, f.name)) for f in fields(self))
         return all(
-            np.array_equal(a, b) if isinstance(a, np.ndarray) else a == b
+            np.array_equal(a, b, equal_nan=True)
+            if isinstance(a, np.ndarray)
+            else a == b
             for a, b in pairs
         )

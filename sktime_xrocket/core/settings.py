@@ -12,6 +12,15 @@ from sktime_xrocket.core.views import VIEWS
 MAX_FEATURES = 2_000_000
 MAX_LENGTH = 1_000_000_000
 MAX_DILATIONS = 1_000
+ARTICLE_OPTIONS: dict[str, Any] = {
+    "views": "raw",
+    "padding": "zero",
+    "levels": False,
+    "thresholds": "uniform",
+    "standardize": False,
+}
+#: The options that format 1 lacks, with the values that its models behave as.
+FORMAT_1_OPTIONS = {"padding": "zero", "levels": False, "missing": "raise"}
 
 
 def check_choice(name: str, value: object, valid: Sequence[str]) -> None:
@@ -41,6 +50,12 @@ class Settings:
     thresholds: str
     views: str | Sequence[str]
     standardize: bool
+    padding: str
+    levels: bool
+    missing: str
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(FORMAT_1_OPTIONS | state)
 
     @classmethod
     def of(cls, model: object) -> Self:
@@ -54,23 +69,29 @@ class Settings:
             check_count("max_kernel_span", self.max_kernel_span, MAX_LENGTH)
         check_count("combination_order", self.combination_order, MAX_FEATURES)
         check_count("max_dilations", self.max_dilations, MAX_DILATIONS)
-        methods = ("additive", "multiplicative")
+        methods = ("additive", "multiplicative", "signed")
         check_choice("combination_method", self.combination_method, methods)
         check_choice("thresholds", self.thresholds, ("weighted", "uniform"))
-        if not isinstance(self.standardize, bool | np.bool_):
-            raise ValueError(
-                f"standardize must be True or False, got {self.standardize!r}."
-            )
+        check_choice("padding", self.padding, ("none", "zero"))
+        check_choice("missing", self.missing, ("raise", "fill"))
+        for name in ("standardize", "levels"):
+            if not isinstance(value := getattr(self, name), bool | np.bool_):
+                raise ValueError(f"{name} must be True or False, got {value!r}.")
         self.view_codes()
+
+    @property
+    def auto_views(self) -> bool:
+        """Whether the views share one cap, and may be fewer where it is small."""
+        return isinstance(self.views, str) and self.views == "auto"
 
     def view_codes(self) -> list[int]:
         """Return the chosen views as ascending positions in ``VIEWS``."""
         chosen = self.views if isinstance(self.views, list | tuple) else [self.views]
-        if list(chosen) == ["all"]:
+        if self.auto_views or list(chosen) == ["all"]:
             chosen = VIEWS
         if not chosen or any(view not in VIEWS for view in chosen):
             raise ValueError(
-                f"views must be 'all', one of {list(VIEWS)} or a tuple of them, "
-                f"got {self.views!r}."
+                f"views must be 'auto', 'all', one of {list(VIEWS)} or a tuple of "
+                f"them, got {self.views!r}."
             )
         return sorted({VIEWS.index(view) for view in chosen})

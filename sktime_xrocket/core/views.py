@@ -18,6 +18,9 @@ VIEWS = ("raw", "slope", "smooth", "envelope", "trend")
 
 _OF_SLOPE = ("slope", "envelope", "trend")
 _AVERAGED = ("smooth", "envelope", "trend")
+_IS_OF_SLOPE, _IS_AVERAGED = np.isin(VIEWS, _OF_SLOPE), np.isin(VIEWS, _AVERAGED)
+#: A sum of slopes depends on its two ends alone.
+_ENDS_ONLY = np.isin(VIEWS, ("slope", "trend"))
 #: Partial sums of up to this many values are kept for the next dilation.
 _KEPT_VALUES = 2**21
 
@@ -52,19 +55,23 @@ class Step(NamedTuple):
     width: int = 1
 
 
-def window(view: str, dilation: int) -> int:
-    """Return the number of points that the view averages over."""
-    return dilation + 1 if view in _AVERAGED else 1
+class Reach(NamedTuple):
+    """How far from ``t`` a view's value reads, and whether only those ends count."""
+
+    before: Array
+    after: Array
+    ends_only: Array
 
 
-def reach(view: str, dilation: int) -> tuple[int, int, bool]:
-    """Return how far before and after ``t`` the view's value at ``t`` reads.
+def window(view: Array, dilation: Array) -> Array:
+    """Return the number of points that views, given by their codes, average over."""
+    return 1 + dilation * _IS_AVERAGED[view]
 
-    The third item says whether only those two ends count, as in a sum of slopes.
-    """
+
+def reach(view: Array, dilation: Array) -> Reach:
+    """Return the reach of views that are given by their codes."""
     width = window(view, dilation)
-    before, after = width // 2 + (view in _OF_SLOPE), (width - 1) // 2
-    return before, after, view in ("slope", "trend")
+    return Reach(width // 2 + _IS_OF_SLOPE[view], (width - 1) // 2, _ENDS_ONLY[view])
 
 
 @lru_cache(1024)
@@ -80,7 +87,7 @@ def recipe(view: str, dilation: int) -> tuple[Step, ...]:
         return tuple(steps)
     # The neighbours on each side are made up of sums of 1, 2, 4, ... points. Unlike a
     # running sum, that rounds the same way at every position and on every device.
-    width, total = window(view, dilation), base
+    width, total = int(window(VIEWS.index(view), dilation)), base
     for side, n_points in ((-1, width // 2), (1, (width - 1) // 2)):
         sums, distance = base, 1
         for level in range(n_points.bit_length()):

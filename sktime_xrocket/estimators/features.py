@@ -12,7 +12,7 @@ from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.core.activations import activations
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.settings import Settings
+from sktime_xrocket.core.settings import ARTICLE_OPTIONS, FORMAT_1_OPTIONS, Settings
 from sktime_xrocket.core.table import feature_table
 
 if TYPE_CHECKING:
@@ -43,11 +43,14 @@ class FeatureMethods:
         combination_method: str = "additive",
         max_dilations: int = 32,
         thresholds: str = "weighted",
-        views: str | Sequence[str] = "raw",
+        views: str | Sequence[str] = "auto",
         standardize: bool = True,
         backend: str = "auto",
         device: Any = None,
         n_jobs: int = 1,
+        padding: str = "none",
+        levels: bool = True,
+        missing: str = "raise",
     ) -> None:
         self.feature_cap = feature_cap
         self.max_kernel_span = max_kernel_span
@@ -60,7 +63,33 @@ class FeatureMethods:
         self.backend = backend
         self.device = device
         self.n_jobs = n_jobs
+        self.padding = padding
+        self.levels = levels
+        self.missing = missing
         super().__init__()
+
+    @classmethod
+    def article(cls, **options: Any) -> Self:
+        """Return the encoder of the X-ROCKET article, unfitted.
+
+        It has the raw view alone, zero padding, no levels, uniform thresholds and no
+        standardization. Its kernels read a signal's level through the padding.
+
+        Parameters
+        ----------
+        **options
+            Any parameters of ``XRocket``, which take precedence.
+
+        Returns
+        -------
+        XRocket
+        """
+        return cls(**ARTICLE_OPTIONS | options)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Not through scikit-learn, which would warn of another version of its own.
+        state.pop("_sklearn_version", None)
+        vars(self).update(FORMAT_1_OPTIONS | state)
 
     def __getstate__(self) -> dict[str, Any]:
         # As text, a torch.device can be loaded where there is no torch.

@@ -13,13 +13,14 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.blas import one_blas_thread
+from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.targets import checked_targets, class_codes
 from sktime_xrocket.estimators.features import FeatureMethods, shallow_copy
 from sktime_xrocket.head.forms import probe_cases
 from sktime_xrocket.head.linear import RidgeHead, class_targets, fit_temperature
 from sktime_xrocket.head.pruning import choose_features
-from sktime_xrocket.head.ridge import CLASS_PENALTIES, PENALTIES, Problem
+from sktime_xrocket.head.ridge import Problem
 from sktime_xrocket.head.scores import class_scores, head_scores
 from sktime_xrocket.head.training import HELD_VALUES, Source, source_of, train
 from sktime_xrocket.progress import one_job
@@ -71,8 +72,17 @@ class ModelMethods:
         if self.estimator is None:
             fit = train(plan, source, problem)
             temperature = self._temperature(fit.left_out, y[probe_cases(len(y))])
+            means = np.flatnonzero((plan.kind == Kind.MEAN) & fit.coef.any(axis=0))
+            extremes = source.extremes(plan, means)
             self.estimator_ = RidgeHead(
-                fit.coef, fit.intercept, fit.spread, fit.alpha, temperature
+                coef_=fit.coef,
+                intercept_=fit.intercept,
+                spread_=fit.spread,
+                alpha_=fit.alpha,
+                temperature_=temperature,
+                bounded_=means,
+                bounds_=extremes.bounds(),
+                largest_jumps_=extremes.jumps,
             )
             return
         head = clone(self.estimator)
@@ -88,6 +98,7 @@ class ModelMethods:
         plan, compute = self.transformer_.plan, Compute.of(self.transformer_)
         panel = self._to_panel(X)
         if isinstance(self.estimator_, RidgeHead):
+            panel = self.estimator_.admit(engine.conform(plan, panel))
             scores = np.empty((len(panel), len(self.estimator_.coef_)))
             with one_blas_thread():
                 return engine.transform(plan, panel, compute, scores, method)
@@ -162,7 +173,7 @@ class ClassifierMethods(ModelMethods):
         if not weights.sum() > 0:
             raise ValueError("class_weight must give some class a weight above 0.")
         return Problem(
-            class_targets(codes, len(self.classes_)), weights, CLASS_PENALTIES
+            class_targets(codes, len(self.classes_)), weights, regression=False
         )
 
     def _temperature(self, left_out: np.ndarray, y: np.ndarray) -> float:
@@ -205,7 +216,7 @@ class RegressorMethods(ModelMethods):
         super().__init__()
 
     def _problem(self, y: np.ndarray) -> Problem:
-        return Problem(y.reshape(len(y), -1), np.ones(len(y)), PENALTIES)
+        return Problem(y.reshape(len(y), -1), np.ones(len(y)), regression=True)
 
     def _predict(self, X: Any) -> np.ndarray:
         values = self._apply(self.estimator_.predict, X)

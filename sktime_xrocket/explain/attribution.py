@@ -1,27 +1,19 @@
 """Exact attributions over channels and time, for a linear head.
 
-A feature is a mean over time, so the score is a sum over blocks and time points of the
+A feature is a mean over time, so the score is a sum over tracks and time points of the
 weights of the features that fire there. Each such term, less its mean in the contrast
 cases, is shared among the points that its window read. Points get more the further they
 lie from the contrast cases' mean signal, and if they pushed an activation across its
 threshold. Every step keeps the sum.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.ndimage import convolve1d
 
-from sktime_xrocket.backends.cpu.credit import (
-    FIRST_FEATURE,
-    block_rows,
-    new_canvas,
-    share_loop,
-    warp_loop,
-)
-from sktime_xrocket.backends.cpu.layout import Layout
-from sktime_xrocket.backends.cpu.pushes import Pushes
-from sktime_xrocket.core.kernels import CENTER
+from sktime_xrocket.backends import cpu
+from sktime_xrocket.core.batch import Batch
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.sample import spread
@@ -58,64 +50,42 @@ class Attributor:
     def __init__(self, background: Background, question: Question) -> None:
         assert background.weights is not None
         self.plan = plan = background.plan
-        columns = plan.schedule.columns
-        self.order = slice(None) if columns is None else np.argsort(columns)
+        self.order, self.tracks = plan.schedule.order, cpu.tracks_of(plan)
         self.weights = np.array(question.ask(background.weights.T)[self.order])
         self.narrow_weights = self.weights.astype(np.float32)
         means = background.mean_features(question)[self.order]
         self.base_values = np.add.reduceat(
-            means * self.weights, plan.block_table[:, FIRST_FEATURE]
+            means * self.weights, self.tracks["first_feature"]
         )
-        self.edges = CENTER * plan.schedule.block_dilation
 
         size = max(PROFILE_CASES // len(background.columns), FEWEST_PROFILE_CASES)
         size = min(size, max(4, 2**18 // background.panel.longest))
         cases = stratified(background.labels, background.contrast(question), size)
         some = background.panel.take(cases)
-        most = max(64, PROFILE_VALUES // len(plan.block_table))
+        most = max(64, PROFILE_VALUES // len(self.tracks))
         length = min(int(np.median(some.lengths)), most)
         self.length = np.array([length])
-        self.term_profile = np.zeros((1, len(self.edges), length), np.float32)
+        self.term_profile = np.zeros((1, len(self.tracks), length), np.float32)
         self.mean_signal = np.zeros((1, len(plan.channels), length))
         for batch in batches(plan, some):
-            self._add_to_profiles(*some.padded(batch), 1 / len(some))
+            self._add_to_profiles(_tamed(plan, *some.padded(batch)), 1 / len(some))
         self.smoothing = min(SMOOTHING, length // POINTS_PER_SMOOTHING)
         self.sharpness = _sharpness(plan, some, length)
 
-        values, lengths = some.padded(spread(len(some), FEWEST_PROFILE_CASES))
-        rivals = _tamed(plan, values, lengths).astype(np.float64)
+        few = _tamed(plan, *some.padded(spread(len(some), FEWEST_PROFILE_CASES)))
+        rivals = cpu.Rivals(few.z.astype(np.float64), few.lengths)
         influence = np.abs(self.weights) * background.spreads[self.order]
-        self.pushes = Pushes(plan, self.narrow_weights, influence, (rivals, lengths))
+        self.pushes = cpu.Pushes(plan, self.narrow_weights, influence, rivals)
 
-    def _visit_terms(
-        self,
-        plan: Plan,
-        z: np.ndarray,
-        lengths: np.ndarray,
-        visit: Callable[[slice, np.ndarray], None],
-    ) -> None:
-        """Pass on some blocks at a time, with their terms (cases, blocks, time)."""
-        layout = Layout(plan, z, lengths)
-        step = max(1, BATCH_VALUES // (len(z) * z.shape[2]))
-        with progress("terms", len(self.edges), "blocks") as advance:
-            for ready in layout.rounds():
-                for blocks in (ready[i : i + step] for i in range(0, len(ready), step)):
-                    terms = layout.weigh(blocks, self.narrow_weights)
-                    visit(slice(blocks.start, blocks.stop), terms)
-                    advance(len(blocks))
-
-    def _add_to_profiles(
-        self, values: np.ndarray, lengths: np.ndarray, share: float
-    ) -> None:
-        z, warp = _tamed(self.plan, values, lengths), warp_loop()
-
-        def add(blocks: slice, terms: np.ndarray) -> None:
-            profile = self.term_profile[:, blocks]
-            warp(profile, self.length, terms, lengths, self.edges[blocks], share)
-
-        self._visit_terms(self.plan, z, lengths, add)
-        no_edges = np.zeros(z.shape[1], np.int64)
-        warp(self.mean_signal, self.length, z.astype(float), lengths, no_edges, share)
+    def _add_to_profiles(self, batch: Batch, share: float) -> None:
+        lengths = batch.lengths
+        with progress("terms", len(self.tracks), "tracks") as advance:
+            for some, terms in cpu.terms(self.plan, batch, self.narrow_weights):
+                profile, tracks = self.term_profile[:, some], self.tracks[some]
+                cpu.add_stretched(profile, self.length, terms, lengths, share, tracks)
+                advance(len(tracks))
+        z = batch.z.astype(np.float64)
+        cpu.add_stretched(self.mean_signal, self.length, z, lengths, share)
 
     def attribute(
         self, values: np.ndarray, lengths: np.ndarray, features: np.ndarray
@@ -125,33 +95,24 @@ class Attributor:
         rows = self.plan.evaluate(np, values, lengths, self._attribute, features)
         return rows[:, :-1].reshape(values.shape), rows[:, -1]
 
-    def _attribute(
-        self,
-        plan: Plan,
-        z: np.ndarray,
-        inside: np.ndarray | None,
-        lengths: np.ndarray,
-        features: np.ndarray,
-    ) -> np.ndarray:
-        z, warp = np.ascontiguousarray(z), warp_loop()
-        differences, no_edges = z.astype(np.float64), np.zeros(z.shape[1], np.int64)
-        warp(differences, lengths, self.mean_signal, self.length, no_edges, -1)
-        distance = blank(np, _distance(differences, plan), inside)
-        canvas, on_edges = new_canvas(distance, lengths), np.zeros(len(z))
-
-        def share(blocks: slice, terms: np.ndarray) -> None:
-            # The profile gives the baseline's shape, and all contrast cases its level.
-            profile = self.term_profile[:, blocks]
-            warp(terms, lengths, profile, self.length, self.edges[blocks], -1)
-            score = (features, self.weights, self.base_values[blocks])
-            rows = block_rows(plan)[blocks]
-            share_loop()(terms, rows, *score, distance, canvas, on_edges)
-
-        self._visit_terms(plan, z, lengths, share)
+    def _attribute(self, plan: Plan, batch: Batch, features: np.ndarray) -> np.ndarray:
+        z, lengths = np.ascontiguousarray(batch.z), batch.lengths
+        differences = z.astype(np.float64)
+        cpu.add_stretched(differences, lengths, self.mean_signal, self.length, -1)
+        distance = blank(np, _distance(differences, plan), batch.inside)
+        canvas = cpu.new_canvas(plan, batch, distance)
+        score = cpu.Score(features, self.weights, self.base_values)
+        with progress("terms", len(self.tracks), "tracks") as advance:
+            for some, terms in cpu.terms(plan, batch, self.narrow_weights):
+                # The profile shapes the baseline, and all contrast cases set its sum.
+                profile, tracks = self.term_profile[:, some], self.tracks[some]
+                cpu.add_stretched(terms, lengths, profile, self.length, -1, tracks)
+                cpu.share(plan, some, terms, score, canvas)
+                advance(len(tracks))
         moved = np.zeros(z.shape)
-        self.pushes.add_to((*canvas[:-1], moved), plan, z)
-        maps = self._combined(canvas[-1], PUSH_STRENGTH * moved, lengths)
-        return np.column_stack([maps.reshape(len(z), -1), on_edges])
+        self.pushes.add_to(canvas._replace(maps=moved), plan, z)
+        maps = self._combined(canvas.maps, PUSH_STRENGTH * moved, lengths)
+        return np.column_stack([maps.reshape(len(z), -1), canvas.on_edges])
 
     def _combined(
         self, shared: np.ndarray, moved: np.ndarray, lengths: np.ndarray
@@ -172,12 +133,12 @@ def batches(plan: Plan, panel: Panel) -> Iterator[slice | np.ndarray]:
     return panel.batches(points, max(8, 2**20 // len(plan)), 8)
 
 
-def _tamed(plan: Plan, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Return ``z`` of contrast cases, cut off far out so that nothing overflows."""
+def _tamed(plan: Plan, values: np.ndarray, lengths: np.ndarray) -> Batch:
+    """Return a batch of contrast cases, cut off far out so that nothing overflows."""
     with np.errstate(over="ignore"):
-        z = plan.standardized(np, values, lengths)[0]
-    bounds = (1e6 * plan.peak[:, None]).astype(z.dtype)
-    return np.ascontiguousarray(z.clip(-bounds, bounds))
+        batch = plan.standardized(np, values, lengths)
+    bounds = (1e6 * plan.peak[:, None]).astype(batch.z.dtype)
+    return batch._replace(z=np.ascontiguousarray(batch.z.clip(-bounds, bounds)))
 
 
 def _sharpness(plan: Plan, cases: Panel, length: int) -> np.ndarray:
@@ -186,8 +147,8 @@ def _sharpness(plan: Plan, cases: Panel, length: int) -> np.ndarray:
     That is near 1 where the cases are aligned and differ smoothly from their mean. In
     noise, or where events move, single points mislead and the map needs smoothing.
     """
-    values = np.stack([stretched(case, length) for case in cases.cases])
-    z = _tamed(plan, values, np.array([length])) / plan.peak[:, None]
+    values = np.stack([stretched(cases.case(i), length) for i in range(len(cases))])
+    z = _tamed(plan, values, np.full(len(values), length)).z / plan.peak[:, None]
     z = np.where(plan.used[:, None], z, 0.0)
     z -= z.mean(axis=2, keepdims=True)
     rest = z - z.mean(axis=0)

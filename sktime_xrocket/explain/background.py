@@ -32,6 +32,8 @@ class Background:
 
     Attributes
     ----------
+    measured, features : ndarray (cases, features)
+        The features as they are, and as the head counts them.
     labels : ndarray (cases,)
         Each case's score column: its class, or 0 in regression.
     outcome : ndarray (cases, targets), or None in classification
@@ -50,7 +52,8 @@ class Background:
         room = min(MAX_CASES, MAX_VALUES // len(self.plan))
         kept = stratified(codes, np.arange(len(panel)), room)
         self.panel = panel if len(kept) == len(panel) else panel.take(kept)
-        self.features = parts.features(self.panel)
+        self.measured = parts.features(self.panel)
+        self.features = parts.within_bounds(self.measured)
         self.weights: np.ndarray | None
         self.intercepts: np.ndarray | None
         self.weights, self.intercepts = parts.linear_form(self.features) or (None, None)

@@ -72,8 +72,8 @@ class Explainer:
         Parameters
         ----------
         by : str or list of str
-            "channel", "channels" (the combination), "group", "dilation", "kernel" or
-            "view".
+            "channel", "channels" (the combination), "group", "dilation", "kernel",
+            "view" or "kind".
         target : class or regression target's position, optional
             By default all classes, or the first target.
 
@@ -113,7 +113,7 @@ class Explainer:
             Explain the target's lead over this class.
         """
         plan, given = self._parts.plan, self._parts.unmatched_panel(X)
-        explanation = self._explain(engine.conform(plan, given), target, versus)[0]
+        explanation = self._explain(self._parts.admit(given), target, versus)[0]
         if given.channels is None or not set(given.channels) <= set(plan.channels):
             return explanation
         return explanation.in_order(given.channels)
@@ -132,7 +132,7 @@ class Explainer:
         with progress("explain", len(panel), "cases") as advance:
             for start in range(0, len(panel), step):
                 part = panel.take(slice(start, start + step))
-                features = self._parts.features(part)
+                features = self._parts.within_bounds(self._parts.features(part))
                 all_scores = background.score(features)
                 asking = defaultdict(list)
                 for row, question in enumerate(
@@ -159,9 +159,9 @@ class Explainer:
             edge_scores=edges,
             targets=[background.columns[question.target] for question in questions],
             versus=versus,
-            data=[c.copy() for c in panel.cases]
+            data=[panel.case(i).copy() for i in range(len(panel))]
             if panel.ragged
-            else np.array(panel.cases),
+            else np.array(panel.padded(slice(None))[0]),
             ids=range(len(panel)) if panel.ids is None else panel.ids,
             channels=plan.channels,
             sampling_rate=self.sampling_rate,
@@ -176,7 +176,8 @@ class Explainer:
     ) -> Iterator[tuple[int, np.ndarray, float]]:
         """Yield each case's position, map and edge score."""
         if not self.exact:
-            for row, case in enumerate(panel.cases):
+            for row in range(len(panel)):
+                case = panel.case(row)
                 values = occlusion.occlusion_map(
                     self._background, question, case, scores[row]
                 )
@@ -213,7 +214,7 @@ class Explainer:
                 case = (
                     self._background,
                     question,
-                    panel.cases[i],
+                    panel.case(i),
                     explanation.scores[i],
                 )
                 own = explanation.values[i]
@@ -227,8 +228,10 @@ class Explainer:
     ) -> Any:
         """Draw ``importance`` as bars with their intervals; return the axes."""
         require("plot")
-        from sktime_xrocket.explain.plotting.plots import plot_importance
+        from sktime_xrocket.explain.plotting.plots import TIME_SCALES, plot_importance
 
+        if by == "dilation" and self._parts.plan.kind.any():
+            by = TIME_SCALES
         return plot_importance(self.importance(by, target), self.sampling_rate, ax)
 
     def plot_feature(self, name: str | int, ax: Any = None) -> Any:

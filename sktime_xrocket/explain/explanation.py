@@ -25,7 +25,7 @@ class Explanation:
         True for a linear head: ``values[i].sum() + base_values[i] == scores[i]``.
     edge_scores : ndarray (n_cases,)
         The part of ``scores - base_values`` from windows that reach past an end of the
-        series into the zero padding. NaN unless ``exact``.
+        series into the zero padding, so 0 without padding. NaN unless ``exact``.
     targets : list
         The class or regression target that each case is explained for.
     versus : class or None

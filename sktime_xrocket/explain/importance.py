@@ -7,15 +7,15 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from sktime_xrocket.core.kernels import N_TAPS
+from sktime_xrocket.core.kinds import KINDS
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import check_choice
-from sktime_xrocket.core.table import objects
+from sktime_xrocket.core.table import objects, spans
 from sktime_xrocket.core.views import VIEWS
 from sktime_xrocket.explain.background import Background
 from sktime_xrocket.progress import progress
 
-KEYS = ("channel", "channels", "group", "dilation", "kernel", "view")
+KEYS = ("channel", "channels", "group", "dilation", "kernel", "view", "kind")
 UNGROUPED = "(no group)"
 RESAMPLES = 400
 SHUFFLES = 3
@@ -69,6 +69,7 @@ def _membership(
             "group": (channel, groups or ()),
             "channels": (plan.combination[feature], labels),
             "view": (plan.view[feature], VIEWS),
+            "kind": (plan.kind[feature], KINDS),
             "dilation": (plan.dilation[feature], None),
             "kernel": (plan.kernel[feature], None),
         }[key]
@@ -160,7 +161,11 @@ def importance_table(
             name = f"importance[{background.columns[column]}]"
             table[name] = _normalized(effects[columns == column].sum(axis=0))
     if "dilation" in keys:
-        table["span"] = (N_TAPS - 1) * index.get_level_values("dilation").to_numpy() + 1
+        plan = background.plan
+        own = spans(plan.view, plan.kind, plan.dilation.astype(np.int64))
+        table["span"] = np.maximum.reduceat(
+            own[membership.indices], membership.indptr[:-1]
+        )
         if sampling_rate is not None:
             table["span_seconds"] = table["span"] / sampling_rate
     frame = pd.DataFrame(table, index=index)

@@ -27,7 +27,7 @@ def _donors(
     cases = background.contrast(question)
     rng = np.random.default_rng(seed)
     drawn = [
-        background.panel.cases[i] for i in rng.choice(cases, n, replace=len(cases) < n)
+        background.panel.case(i) for i in rng.choice(cases, n, replace=len(cases) < n)
     ]
     return [stretched(case, length) for case in drawn]
 

@@ -20,6 +20,7 @@ from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.table import as_table
+from sktime_xrocket.head.linear import RidgeHead
 from sktime_xrocket.head.scores import class_scores, head_scores
 
 _SCALERS = (
@@ -48,7 +49,17 @@ class Parts:
 
     def panel(self, X: Any) -> Panel:
         """Return X as XRocket sees it."""
-        return engine.conform(self.plan, self.unmatched_panel(X))
+        return self.admit(self.unmatched_panel(X))
+
+    def admit(self, panel: Panel) -> Panel:
+        """Check and match a panel, and cut down its spikes if the head does."""
+        panel = engine.conform(self.plan, panel)
+        return self.head.admit(panel) if isinstance(self.head, RidgeHead) else panel
+
+    def within_bounds(self, features: np.ndarray) -> np.ndarray:
+        """Return the features as the head counts them."""
+        bounded = isinstance(self.head, RidgeHead)
+        return self.head.within_bounds(features) if bounded else features
 
     def unmatched_panel(self, X: Any) -> Panel:
         """Return what reaches XRocket, with the channels still in X's order."""
@@ -102,7 +113,9 @@ class Parts:
             if getattr(step, "clip", False):
                 return None
         weights = np.ascontiguousarray(self._by_class(weights.T).T)
-        some = features[:: 1 + len(features) // 64].astype(np.float64)
+        some = self.within_bounds(features[:: 1 + len(features) // 64]).astype(
+            np.float64
+        )
         scores = self.scores(some)
         if scores.shape[1] != len(weights):
             return None

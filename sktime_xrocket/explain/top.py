@@ -1,5 +1,7 @@
 """The most telling features, each with a sentence."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,9 @@ from sktime_xrocket.progress import progress
 
 #: Features more correlated than this on the background are near-duplicates.
 DUPLICATE_CORRELATION = 0.9
+
+#: ``words.describe`` for one feature.
+Describe = Callable[[float, float], tuple[str, str]]
 
 
 def _evidence(background: Background, centred: np.ndarray) -> np.ndarray:
@@ -40,7 +45,7 @@ def _pick(background: Background, n: int) -> list[tuple[int, int]]:
     # 0 for a fresh feature, 1 for a near-duplicate of a listed one, 2 if listed.
     seen = np.zeros(len(plan))
     picks = []
-    cells = np.stack([plan.view, plan.dilation, plan.combination, plan.kernel])
+    cells = np.stack([*plan.rows.block_keys(), plan.kernel])
     columns = np.resize(turns, min(n, len(plan))).tolist()
     with progress("top features", len(columns), "features") as advance:
         for column in columns:
@@ -54,31 +59,35 @@ def _pick(background: Background, n: int) -> list[tuple[int, int]]:
     return picks
 
 
-def _about_class(values: np.ndarray, own: np.ndarray, label: Any) -> dict[str, Any]:
+def _about_class(
+    values: np.ndarray, own: np.ndarray, label: Any, say: Describe
+) -> dict[str, Any]:
     n_own, n_others = own.sum(), (~own).sum()
     if n_others == 0:
         raise ValueError("top_features needs a background with more than one class.")
     auc = (rankdata(values)[own].mean() - (n_own + 1) / 2) / n_others
     inside, outside = values[own].mean(), values[~own].mean()
+    clause, other = say(inside, outside)
     return {
         "class": label,
         "direction": "higher" if inside >= outside else "lower",
         "separation": auc if inside >= outside else 1 - auc,
-        "sentence": f"for {inside:.0%} of the time in class {label}, against "
-        f"{outside:.0%} in other cases.",
+        "sentence": f"{clause} in class {label}, against {other} in other cases.",
     }
 
 
-def _about_target(values: np.ndarray, outcome: np.ndarray) -> dict[str, Any]:
+def _about_target(
+    values: np.ndarray, outcome: np.ndarray, say: Describe
+) -> dict[str, Any]:
     varies = np.ptp(values) > 0 and np.ptp(outcome) > 0
     correlation = np.corrcoef(values, outcome)[0, 1] if varies else 0.0
     order, third = np.argsort(outcome, kind="stable"), max(1, len(values) // 3)
+    clause, other = say(values[order[-third:]].mean(), values[order[:third]].mean())
     return {
         "direction": "higher" if correlation >= 0 else "lower",
         "separation": abs(correlation),
-        "sentence": f"for {values[order[-third:]].mean():.0%} of the time in the third "
-        f"of cases with the highest target, against {values[order[:third]].mean():.0%} "
-        "in the lowest third.",
+        "sentence": f"{clause} in the third of cases with the highest target, against "
+        f"{other} in the lowest third.",
     }
 
 
@@ -90,13 +99,13 @@ def top_table(
     table = feature_table(background.plan.take(np.array([f for f, _ in picks])))
     rows = []
     for (feature, column), row in zip(picks, table.itertuples(), strict=True):
-        values = background.features[:, feature].astype(np.float64)
+        values = background.measured[:, feature].astype(np.float64)
+        say = partial(describe, background.plan, row, sampling_rate)
         if background.outcome is None:
             own = background.labels == column
-            about = _about_class(values, own, background.columns[column])
+            about = _about_class(values, own, background.columns[column], say)
         else:
-            about = _about_target(values, background.outcome[:, 0])
-        about["sentence"] = f"{describe(row, sampling_rate)} {about['sentence']}"
+            about = _about_target(values, background.outcome[:, 0], say)
         rows.append(about)
     if sampling_rate is not None:
         table["span_seconds"] = table["span"] / sampling_rate

@@ -2,7 +2,11 @@
 
 from collections.abc import Hashable, Sequence
 from itertools import groupby
-from typing import Any
+from math import log10
+from operator import add
+from typing import Any, NamedTuple
+
+from sktime_xrocket.core.plan import Plan
 
 VIEW_WORDS = {
     "raw": "{}",
@@ -11,6 +15,8 @@ VIEW_WORDS = {
     "envelope": "the activity of {}",
     "trend": "the trend of {}",
 }
+_PARTS = {2: "half", 4: "quarter"}
+_ORDINALS = ("first", "second", "third", "fourth")
 
 
 def channel_words(label: Hashable) -> str:
@@ -39,14 +45,77 @@ def span_words(span: int, sampling_rate: float | None) -> str:
 def signal_words(row: Any) -> str:
     """Name what a feature's kernel slides over."""
     names = " and ".join(map(channel_words, row.channels))
-    if len(row.channels) > 1:
+    if -1 in row.signs:
+        joins = [" plus " if sign > 0 else " minus " for sign in row.signs[1:]]
+        names = "".join(map(add, ["", *joins], map(channel_words, row.channels)))
+    elif len(row.channels) > 1:
         names += " (multiplied)" if row.method == "multiplicative" else " (added)"
     return VIEW_WORDS[row.view].format(names)
 
 
-def describe(row: Any, sampling_rate: float | None) -> str:
-    """Start a sentence about a feature, to be followed by how often it holds."""
-    return (
-        f"In {signal_words(row)}, the match with {shape_words(row.pattern)} over "
-        f"{span_words(row.span, sampling_rate)} is above {row.threshold:.3g}"
+def part_words(row: Any) -> str:
+    """Name the part of a case that a feature pools, or nothing for the whole."""
+    n_parts = round(1 / (row.stop - row.start))
+    part = round(row.start * n_parts)
+    if n_parts == 1:
+        return ""
+    if n_parts in _PARTS:
+        return f" in the {_ORDINALS[part]} {_PARTS[n_parts]} of a case"
+    return f" in part {part + 1} of {n_parts} of a case"
+
+
+class Units(NamedTuple):
+    """From a level's or a mean's standardized values to its channel's own units."""
+
+    scale: float
+    offset: float
+    suffix: str
+
+    @classmethod
+    def of(cls, plan: Plan, row: Any) -> "Units":
+        """Return the units of a row of the plan's table."""
+        channel = plan.channels.index(row.channels[0])
+        if row.view in ("raw", "smooth"):
+            return cls(plan.scale[channel], plan.center[channel], "")
+        return cls(plan.scale[channel], 0.0, " per point")
+
+    def convert(self, values: Any) -> Any:
+        """Return values in the channel's units."""
+        return values * self.scale + self.offset
+
+    def words(self, value: float) -> str:
+        """Give a value in the channel's units, with digits beyond any large offset."""
+        digits = 3 + max(0, int(log10(max(abs(self.offset) / self.scale, 1))))
+        rounded = float(f"{self.convert(value):.{digits}g}")
+        return f"{rounded:.15g}{self.suffix}"
+
+
+def level_words(row: Any, sampling_rate: float | None) -> str:
+    """Name what a level or a mean reads."""
+    words = signal_words(row)
+    if row.view in ("raw", "slope"):
+        return words
+    return f"{words} over {span_words(row.span, sampling_rate)}"
+
+
+def describe(
+    plan: Plan, row: Any, sampling_rate: float | None, value: float, other: float
+) -> tuple[str, str]:
+    """Return a clause that gives a feature's value, and another value in like terms."""
+    if row.kind == "shape":
+        return (
+            f"In {signal_words(row)}, the match with {shape_words(row.pattern)} over "
+            f"{span_words(row.span, sampling_rate)} is above {row.threshold:.3g} for "
+            f"{value:.0%} of the time",
+            f"{other:.0%}",
+        )
+    units, subject = Units.of(plan, row), level_words(row, sampling_rate)
+    if row.view != "raw" or isinstance(row.channels[0], int):
+        subject = subject[0].upper() + subject[1:]
+    subject += part_words(row)
+    if row.kind == "mean":
+        return f"{subject} averages {units.words(value)}", units.words(other)
+    clause = (
+        f"{subject} is above {units.words(row.threshold)} for {value:.0%} of the time"
     )
+    return clause, f"{other:.0%}"

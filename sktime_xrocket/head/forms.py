@@ -4,7 +4,7 @@ Both scale the features, and give the exact leave-one-out residuals of the same 
 cases, so they choose the same penalty. Each has:
 
 - ``gram``, to be factored with a penalty on its diagonal;
-- ``mean`` and ``spreads`` of the features;
+- ``mean`` and ``spreads`` of the features, and the ``scale`` that multiplies them;
 - ``moment``: the products of the scaled features with the targets;
 - ``solution``, from a factor, and then the probes' ``residuals``;
 - ``coefficients`` of the scaled features, from a solution;
@@ -14,7 +14,7 @@ cases, so they choose the same penalty. Each has:
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from scipy.linalg import blas, lapack
@@ -32,6 +32,25 @@ def probe_cases(n_cases: int) -> np.ndarray:
     return spread(n_cases, PROBE_CASES)
 
 
+class Prior(NamedTuple):
+    """What is known of each feature before any target is seen.
+
+    Attributes
+    ----------
+    size : ndarray (features,)
+        The standard deviation that the feature is scaled to.
+    noise : ndarray (features,)
+        Variation this small is rounding error, and is not scaled up.
+    """
+
+    size: np.ndarray
+    noise: np.ndarray
+
+    def scale(self, spreads: np.ndarray, some: slice = slice(None)) -> np.ndarray:
+        """Return the factors of some features; 0 for those that do not vary."""
+        return self.size[some] * reciprocal(spreads) * (spreads > self.noise[some])
+
+
 class OverCases:
     """The form with a cases x cases Gram matrix.
 
@@ -45,11 +64,12 @@ class OverCases:
         blocks: list[slice],
         targets: np.ndarray,
         weights: np.ndarray,
+        prior: Prior,
     ) -> None:
         self._read, self._blocks, self._weights = read, blocks, weights
         n_cases, n_features = len(weights), blocks[-1].stop
-        self.mean, self.spreads = np.empty((2, n_features))
-        self._emphasis = np.ones(n_features, np.float32)
+        self.mean, self.spreads, self.scale = np.empty((3, n_features))
+        self._prior = prior
         self._kept: np.ndarray | None = None
         self._probes = probe_cases(n_cases)
         # With the probes last, their part of the inverse needs only the factor's end.
@@ -69,9 +89,8 @@ class OverCases:
             return self._kept
         features = self._read(block)
         self.mean[block], self.spreads[block] = _scale(features, self._weights)
-        features *= (
-            reciprocal(self.spreads[block]).astype(np.float32) * self._emphasis[block]
-        )
+        self.scale[block] = self._prior.scale(self.spreads[block], block)
+        features *= self.scale[block].astype(np.float32)
         if len(self._probes) < len(features):
             features = features[self._order]
         if len(self._blocks) == 1:
@@ -84,7 +103,7 @@ class OverCases:
             features = self._scaled(block)
             add_gram(self.gram, features)
             self.moment[block] = blas.sgemm(1.0, features.T, self._wanted)
-        self._lift = (1 + np.count_nonzero(self.spreads)) * len(self.gram) ** 0.5
+        self._lift = (1 + np.count_nonzero(self.scale)) * len(self.gram) ** 0.5
         blas.ssyr(self._lift, self._unit, a=self.gram, overwrite_a=1)
 
     def solution(self, factor: np.ndarray) -> np.ndarray:
@@ -113,7 +132,8 @@ class OverCases:
         return np.concatenate(parts)
 
     def emphasize(self, emphasis: np.ndarray) -> None:
-        self._emphasis *= emphasis
+        self._prior = self._prior._replace(size=self._prior.size * emphasis)
+        self.scale *= emphasis
         if self._kept is not None:
             self._kept *= emphasis
         self._fill_gram()
@@ -186,6 +206,7 @@ class OverFeatures:
         add_up: Callable[[np.ndarray, np.ndarray], Sums],
         targets: np.ndarray,
         weights: np.ndarray,
+        prior: Prior,
     ) -> None:
         n_cases, p = len(targets), probe_features.shape[1]
         # A typical value of each feature: sums of squares lose nothing around it, and
@@ -194,7 +215,8 @@ class OverFeatures:
         sums = add_up(shift, targets)
         moments = sums.plain / n_cases
         self.spreads = np.sqrt(np.maximum(moments[1] - moments[0] ** 2, 0))
-        scale, total = reciprocal(self.spreads), sums.products[p, p]
+        self.scale = scale = prior.scale(self.spreads)
+        total = sums.products[p, p]
         mean = sums.products[:p, p] / total
         self.mean = shift + mean
         self.gram = np.zeros((p, p), np.float32, order="F")
@@ -236,6 +258,7 @@ class OverFeatures:
         return 1 - alpha * inverse_forms(factor, units)
 
     def emphasize(self, emphasis: np.ndarray) -> None:
+        self.scale *= emphasis
         self.gram *= emphasis
         self.gram *= emphasis[:, None]
         self.moment *= emphasis[:, None]

@@ -1,12 +1,15 @@
 """The fitted default head."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from scipy.optimize import minimize_scalar
 from scipy.special import log_softmax
 
+from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.saved import Saved
+from sktime_xrocket.core.spikes import without_spikes
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +27,13 @@ class RidgeHead(Saved):
         The ridge penalty on the scaled features.
     temperature_ : float
         Probabilities are the softmax of the scores divided by this.
+    bounded_ : ndarray (n_bounded,)
+    bounds_ : ndarray (2, n_bounded)
+        The positions of the means that have a weight, and the lowest and highest
+        value that each counts as. These lie well outside its training range.
+    largest_jumps_ : ndarray (n_channels,)
+        How far a point lay beyond both of its neighbours in training, at most. The
+        model cuts spikes in new cases down to that, before it makes their features.
     """
 
     coef_: np.ndarray
@@ -31,10 +41,35 @@ class RidgeHead(Saved):
     spread_: np.ndarray
     alpha_: float
     temperature_: float
+    bounded_: np.ndarray
+    bounds_: np.ndarray
+    largest_jumps_: np.ndarray
+
+    @staticmethod
+    def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
+        return state | {
+            "bounded_": np.zeros(0, np.int64),
+            "bounds_": np.zeros((2, 0), np.float32),
+            "largest_jumps_": np.array([np.inf]),
+        }
+
+    def admit(self, panel: Panel) -> Panel:
+        """Return checked cases with their spikes cut down."""
+        return without_spikes(panel, self.largest_jumps_)
+
+    def within_bounds(self, features: np.ndarray) -> np.ndarray:
+        """Return the features that the scores are linear in; a copy if any differ."""
+        means = features[:, self.bounded_]
+        kept = means.clip(*self.bounds_)
+        if (kept != means).any():
+            features = features.copy()
+            features[:, self.bounded_] = kept
+        return features
 
     def predict(self, features: np.ndarray) -> np.ndarray:
         """Return the scores (n_cases, n_scores)."""
-        return np.asarray(features, dtype=np.float64) @ self.coef_.T + self.intercept_
+        features = self.within_bounds(np.asarray(features))
+        return features.astype(np.float64) @ self.coef_.T + self.intercept_
 
 
 def class_targets(codes: np.ndarray, n_classes: int) -> np.ndarray:

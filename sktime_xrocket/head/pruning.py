@@ -36,12 +36,14 @@ def choose_features(
     cutoff = min(WEAK * strength.max(), np.sort(strength)[-n_kept])
     kept = np.flatnonzero(strength >= cutoff)
 
-    keys = np.stack([plan.view, plan.combination, plan.dilation])[:, kept]
-    block = np.unique(keys, axis=1, return_inverse=True)[1].ravel()
+    # The levels and means of one view of a channel share its cost, as a block does.
+    keys = np.stack([plan.view, plan.combination, plan.dilation, plan.kind > 0])
+    everywhere = np.unique(keys, axis=1, return_inverse=True)[1].ravel()
+    block = np.unique(everywhere[kept], return_inverse=True)[1]
     sizes = np.bincount(block)
     n_blocks = max(
         n_kept / FEATURES_PER_BLOCK,
-        BLOCK_MARGIN * n_kept / len(plan) * len(plan.block_table),
+        BLOCK_MARGIN * n_kept / len(plan) * (everywhere.max() + 1),
         # Enough for n_kept features even if the smallest blocks are picked.
         int(np.sort(sizes).cumsum().searchsorted(n_kept)) + 1,
     )

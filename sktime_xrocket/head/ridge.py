@@ -14,7 +14,7 @@ from sktime_xrocket.head.forms import OverCases, OverFeatures, probe_cases
 from sktime_xrocket.head.linalg import reciprocal, shifted_factor
 from sktime_xrocket.progress import progress
 
-#: Penalties for each feature that varies, and where the search among them starts.
+#: Penalties for each unit of the features' variance, and where the search starts.
 PENALTIES = np.logspace(-4, 2, 7)
 FIRST_PENALTY = 3
 #: Beyond these, a classifier only falls back on the most frequent class.
@@ -23,16 +23,20 @@ CLASS_PENALTIES = PENALTIES[:5]
 GROUP_SAMPLE = 128
 #: Added to a squared correlation, since a feature may help only beside others.
 LEAST_RELEVANCE = 0.02
+#: A restrained group counts as at most this many times as useful as the median other.
+RESTRAINT = 1.5
+#: A classifier's second fit has less noise to hold down, and this share of a penalty.
+SECOND_CLASS_PENALTY = 1 / 3
 
 Form = OverCases | OverFeatures
 
 
 class Problem(NamedTuple):
-    """Targets (cases, scores), each case's weight, and the penalties to choose from."""
+    """Targets (cases, scores), case weights, and whether they are not classes."""
 
     targets: np.ndarray
     weights: np.ndarray
-    penalties: np.ndarray
+    regression: bool
 
     def normalized(self) -> tuple[np.ndarray, np.ndarray, float]:
         """Return targets that suit float32, and the offset and size that undo that."""
@@ -52,6 +56,13 @@ class Solution(NamedTuple):
     left_out: np.ndarray
 
 
+class Groups(NamedTuple):
+    """Each feature's group, and whether the second fit leans on it with restraint."""
+
+    numbers: np.ndarray
+    restrained: np.ndarray
+
+
 class _Trial(NamedTuple):
     error: float
     alpha: float
@@ -59,30 +70,30 @@ class _Trial(NamedTuple):
     residuals: np.ndarray
 
 
-def solve(form: Form, problem: Problem, groups: np.ndarray | None = None) -> Solution:
+def solve(form: Form, problem: Problem, groups: Groups | None = None) -> Solution:
     """Fit a form that was built on ``problem.normalized()`` targets.
 
-    With ``groups``, a number for each feature, a second fit leans on the groups that
+    With ``groups``, a second fit leans on the groups that
     served the first one best, and on features that follow the targets. That uses every
     target, so the penalty and the leave-one-out predictions stay the first fit's.
     """
-    penalties = problem.penalties * max(1, np.count_nonzero(form.spreads))
+    sizes = form.scale * form.spreads
+    penalties = PENALTIES if problem.regression else CLASS_PENALTIES
+    penalties = penalties * (np.square(sizes).sum() or 1)
     best = _search(form, penalties)
-    scale = reciprocal(form.spreads)
-    if groups is not None and form.spreads.any():
+    if groups is not None and sizes.any():
         factor = np.zeros(form.gram.shape, np.float32, "F")
         emphasis = _usefulness(form, best, groups, factor) * _relevance(form, problem)
         # The same total variance as before keeps the penalty's meaning.
-        emphasis /= np.sqrt(np.mean(emphasis[form.spreads > 0] ** 2))
+        emphasis /= np.linalg.norm(emphasis * sizes) / np.linalg.norm(sizes)
         form.emphasize(emphasis.astype(np.float32))
-        alpha = best.alpha
+        alpha = best.alpha * (1 if problem.regression else SECOND_CLASS_PENALTY)
         while not shifted_factor(form.gram, alpha, factor):
             alpha *= 10
         best = best._replace(alpha=alpha, solution=form.solution(factor))
-        scale = scale * emphasis
 
     _, offset, size = problem.normalized()
-    coef = np.ascontiguousarray(form.coefficients(best.solution).T * scale * size)
+    coef = np.ascontiguousarray(form.coefficients(best.solution).T * form.scale * size)
     intercept = offset - np.einsum("kp,p->k", coef, form.mean)
     probes = probe_cases(len(problem.targets))
     root = np.sqrt(problem.weights[probes, None])
@@ -91,27 +102,30 @@ def solve(form: Form, problem: Problem, groups: np.ndarray | None = None) -> Sol
 
 
 def _usefulness(
-    form: Form, fit: _Trial, groups: np.ndarray, factor: np.ndarray
+    form: Form, fit: _Trial, groups: Groups, factor: np.ndarray
 ) -> np.ndarray:
     """Return each feature's factor: its group's squared weight per degree of freedom.
 
     That ratio is MacKay's estimate of a group's prior variance. As a factor on the
     features it counts twice, which stands in for further rounds of estimating.
     """
-    varies = form.spreads > 0
+    varies, numbers = form.scale > 0, groups.numbers
     members = [
-        np.flatnonzero(varies & (groups == g)) for g in np.unique(groups[varies])
+        np.flatnonzero(varies & (numbers == g)) for g in np.unique(numbers[varies])
     ]
     squares = np.square(form.coefficients(fit.solution), dtype=np.float64).sum(axis=1)
     if not squares.any():
-        return np.ones(len(groups))
+        return np.ones(len(numbers))
     samples = [own[spread(len(own), GROUP_SAMPLE)] for own in members]
     chosen = np.sort(np.concatenate(samples))
-    usefulness, freedom = np.zeros((2, len(groups)))
+    usefulness, freedom = np.zeros((2, len(numbers)))
     shifted_factor(form.gram, fit.alpha, factor)
     freedom[chosen] = form.freedom(factor, fit.alpha, chosen)
     for own, sample in zip(members, samples, strict=True):
         usefulness[own] = squares[own].mean() / max(freedom[sample].mean(), 1e-7)
+    if len(others := usefulness[varies & ~groups.restrained]) and others.any():
+        limit = RESTRAINT * np.median(others[others > 0])
+        np.minimum(usefulness, limit, out=usefulness, where=groups.restrained)
     return usefulness
 
 
@@ -119,7 +133,8 @@ def _relevance(form: Form, problem: Problem) -> np.ndarray:
     """Return each feature's multiple correlation with the targets, kept off zero."""
     targets = problem.normalized()[0] * np.sqrt(problem.weights)[:, None]
     inverse = pinvh(targets.T @ targets, rtol=1e-9)
-    explained = (form.moment @ inverse * form.moment).sum(axis=1) / len(targets)
+    moment = form.moment * reciprocal(form.scale * form.spreads)[:, None]
+    explained = (moment @ inverse * moment).sum(axis=1) / len(targets)
     return np.asarray(np.sqrt(explained.clip(0, 1) + LEAST_RELEVANCE))
 
 

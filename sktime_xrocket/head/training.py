@@ -11,7 +11,9 @@ from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.head.extremes import Extremes
 from sktime_xrocket.head.forms import OverCases, OverFeatures, Sums, probe_cases
+from sktime_xrocket.head.priors import feature_groups, feature_prior
 from sktime_xrocket.head.ridge import Form, Problem, Solution, solve
 from sktime_xrocket.progress import progress
 
@@ -27,7 +29,7 @@ THREADED_WORK = 2**33
 
 @dataclass(frozen=True)
 class Source:
-    """Where features come from. Dask's source overrides both methods."""
+    """Where features come from. Dask's source overrides the methods."""
 
     panel: Panel
     compute: Compute
@@ -36,6 +38,10 @@ class Source:
         """Return the features of some cases, or of all."""
         panel = self.panel if cases is None else self.panel.take(cases)
         return engine.transform(plan, panel, self.compute)
+
+    def extremes(self, plan: Plan, features: np.ndarray) -> Extremes:
+        """Return the extremes of all cases."""
+        return Extremes.of(plan, features, self.panel, self.compute)
 
     def sums(
         self, plan: Plan, shift: np.ndarray, targets: np.ndarray, weights: np.ndarray
@@ -84,37 +90,28 @@ def train(plan: Plan, source: Source, problem: Problem) -> Solution:
     small = n_cases * n_features * min(n_cases, n_features) < THREADED_WORK
     with one_blas_thread() if small else nullcontext(), ExitStack() as stack:
         form = _form(plan, source, problem, stack)
-        return solve(form, problem, _groups(plan))
-
-
-def _groups(plan: Plan) -> np.ndarray | None:
-    """Group features by view and by time scale, in steps of four.
-
-    One view gets plain ridge regression, without groups or a second fit.
-    """
-    if np.ptp(plan.view) == 0:
-        return None
-    return (
-        plan.view.astype(np.int64) * 32 + np.log2(plan.dilation).astype(np.int64) // 2
-    )
+        return solve(form, problem, feature_groups(plan, problem.regression))
 
 
 def _form(plan: Plan, source: Source, problem: Problem, stack: ExitStack) -> Form:
     targets, weights = problem.normalized()[0], problem.weights
     n_cases, n_features = len(targets), len(plan)
+    prior = feature_prior(plan, problem.regression)
     if n_cases > n_features:
         add_up = partial(source.sums, plan, weights=weights)
         probes = source.features(plan, probe_cases(n_cases))
-        return OverFeatures(probes, add_up, targets, weights)
+        return OverFeatures(probes, add_up, targets, weights, prior)
     step = HELD_VALUES // n_cases
     blocks = [slice(i, min(i + step, n_features)) for i in range(0, n_features, step)]
     if len(blocks) == 1:
-        return OverCases(lambda _: source.features(plan), blocks, targets, weights)
-    passes = 2 if _groups(plan) is None else 5
+        return OverCases(
+            lambda _: source.features(plan), blocks, targets, weights, prior
+        )
+    passes = 2 if feature_groups(plan, problem.regression) is None else 5
     advance = stack.enter_context(progress("fit", passes * n_features, "features"))
 
     def read(block: slice) -> np.ndarray:
         advance(block.stop - block.start)
         return source.features(plan.take(np.arange(block.start, block.stop)))
 
-    return OverCases(read, blocks, targets, weights)
+    return OverCases(read, blocks, targets, weights, prior)

@@ -1,1 +1,24 @@
 """The numba back end. Other packages use only the names that are listed here."""
+
+from sktime_xrocket.backends.cpu.backend import NumbaBackend
+from sktime_xrocket.backends.cpu.credit import Score, new_canvas, share
+from sktime_xrocket.backends.cpu.layout import reader
+from sktime_xrocket.backends.cpu.pushes import Pushes, Rivals
+from sktime_xrocket.backends.cpu.quantiles import find_quantiles
+from sktime_xrocket.backends.cpu.tracks import add_stretched, terms, tracks_of
+from sktime_xrocket.backends.cpu.vector_ir import LANES
+
+__all__ = [
+    "LANES",
+    "NumbaBackend",
+    "Pushes",
+    "Rivals",
+    "Score",
+    "add_stretched",
+    "find_quantiles",
+    "new_canvas",
+    "reader",
+    "share",
+    "terms",
+    "tracks_of",
+]

@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from sktime_xrocket.backends.cpu.kernel import count_loop
-from sktime_xrocket.backends.cpu.layout import Layout, aligned
+from sktime_xrocket.backends.cpu import kernel
+from sktime_xrocket.backends.cpu.compiling import compiled
+from sktime_xrocket.backends.cpu.kernel import Output, Task
+from sktime_xrocket.backends.cpu.layout import Layout
 from sktime_xrocket.backends.cpu.tiles import ROW
 from sktime_xrocket.backends.cpu.vector_ir import LANES
+from sktime_xrocket.core.batch import Batch
 from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.core.ranges import pool
 
 #: Comparisons in one call, some 30 ms: short enough for Ctrl-C and to share out.
 CALL_WORK = 2**30
@@ -25,9 +28,7 @@ class NumbaBackend:
 
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
-        self.loop = count_loop()
-        # Counters are reset in whole squares.
-        self.counter_shape = ((int(plan.block_table[:, 3].max()) + LANES) * LANES,)
+        self.loop = compiled(kernel.count)
         self.call_points = CALL_WORK // max(len(plan), 1024)
         self.batch_cases = max(BATCH_FEATURES // len(plan), LANES)
         self.batch_points = min(
@@ -47,48 +48,48 @@ class NumbaBackend:
         which ``spread`` may map over threads.
         """
 
-        def compute(plan: Plan, z: np.ndarray, inside: Any, lengths: np.ndarray) -> Any:
-            own = out if len(z) == len(out) else np.empty_like(out[: len(z)])
-            self._count(plan, z, lengths, own, spread)
+        def compute(plan: Plan, batch: Batch) -> np.ndarray:
+            n_cases = len(batch.z)
+            own = out if n_cases == len(out) else np.empty_like(out[:n_cases])
+            self._count(Layout(plan, batch), own, spread)
             return own
 
         self.plan.evaluate(np, values, lengths, compute)
 
     def _count(
         self,
-        plan: Plan,
-        z: np.ndarray,
-        lengths: np.ndarray,
+        layout: Layout,
         out: np.ndarray,
         spread: Callable[..., Iterable[np.ndarray]],
     ) -> None:
-        length = z.shape[2]
-        layout = Layout(plan, z, lengths)
-        lanes = layout.signal.lanes
-        rows = (
-            aligned(self.counter_shape, "int32"),
-            lengths[lanes].astype(np.float32),
-            lanes * out.shape[1],
-            out.reshape(-1),
+        plan, length = self.plan, layout.signal.length
+        output = Output(
+            features=out.reshape(-1),
+            row_at=layout.signal.lanes * out.shape[1],
+            neutral=plan.schedule.neutral,
+            noise=plan.noise,
+            totals=np.empty(0),
         )
+        if length <= self.batch_points:
+            for blocks in layout.rounds():
+                task = layout.task(blocks)
+                self.loop(layout.tables, layout.cases, layout.scratch, task, output)
+            return
+        # Whole tiles, in a number of pieces that shares out evenly.
+        n_pieces = -(-length // (8 * self.call_points)) * 8
+        size = -(-length // (n_pieces * ROW)) * ROW
+        totals = np.zeros(len(plan))
         for blocks in layout.rounds():
-            if length <= self.batch_points:
-                job = layout.job(blocks, layout.tile)
-                self.loop(job, 0, length * layout.signal.group, *rows)
-                continue
-            # Whole tiles, in a number of pieces that shares out evenly.
-            n_pieces = -(-length // (8 * self.call_points)) * 8
-            size = -(-length // (n_pieces * ROW)) * ROW
-            piece = partial(self._count_piece, layout, blocks, size)
-            totals = sum(spread(piece, range(0, length, size)))
-            out[0, self.plan.schedule.features(blocks)] = totals / length
+            piece = partial(self._count_piece, layout, output, blocks, size)
+            totals += sum(spread(piece, range(0, length, size)))
+        n_features = plan.schedule.blocks["n_features"]
+        sizes = layout.ranges.sizes().repeat(n_features, axis=1)
+        out[:] = pool(np, totals, sizes, plan.noise.repeat(n_features), output.neutral)
 
     def _count_piece(
-        self, layout: Layout, blocks: range, size: int, start: int
+        self, layout: Layout, output: Output, blocks: range, size: int, start: int
     ) -> np.ndarray:
-        # A piece is under 2**24 points, so float32 holds its counts exactly.
-        counts = np.empty(len(self.plan), dtype=np.float32)
-        rows = (np.ones((1, LANES), np.float32), np.zeros((1, LANES), np.int64), counts)
-        job = layout.job(blocks, layout.new_tile())
-        self.loop(job, start, start + size, aligned(self.counter_shape, "int32"), *rows)
-        return counts[self.plan.schedule.features(blocks)].astype(np.float64)
+        output = output._replace(totals=np.zeros(len(self.plan)))
+        task = Task(blocks.start, blocks.stop, start, start + size)
+        self.loop(layout.tables, layout.cases, layout.new_scratch(), task, output)
+        return output.totals

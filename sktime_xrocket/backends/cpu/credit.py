@@ -1,46 +1,93 @@
-"""Compiled loops that move credit from a block's terms to the points behind them.
+"""Compiled loops that move credit from a track's terms to the points behind them.
 
 Nothing is checked here. Rows are cut to a case's length, and every step keeps the sum.
 """
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
 
-from sktime_xrocket.backends.cpu.compiling import compile_now, in_both_precisions
-from sktime_xrocket.core.kernels import CENTER
+from sktime_xrocket.backends.cpu.compiling import (
+    Doubles,
+    Doubles2,
+    Doubles3,
+    Flags2,
+    Longs,
+    Longs2,
+    Singles2,
+    Singles3,
+    compiled,
+)
+from sktime_xrocket.backends.cpu.tracks import Tracks, tracks_of
+from sktime_xrocket.core.batch import Batch
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.views import reach
 
-#: What the loops draw on: lengths, pull, its running sums, spare rows and the maps.
-CANVAS = "Tuple((i8[::1], f8[:,:,::1], f8[:,:,::1], f8[:,::1], f8[:,:,::1]))"
-#: Columns of ``block_rows``, after those of ``Plan.block_table``.
-FIRST_CELL, N_CELLS, FIRST_FEATURE, N_FEATURES, _, N_MEMBERS, DILATION = range(7)
-BEFORE, AFTER, ENDS_ONLY, MEMBERS = range(7, 11)
+#: Rows of working memory that the loops need.
+SPARE_ROWS = 5
 
 
-def block_rows(plan: Plan) -> np.ndarray:
-    """Return each block with the reach of its view and its channels."""
-    if "block rows" not in plan.cache:
-        stages = plan.schedule.stages
-        reaches = [reach(s.view, s.dilation) for s in stages for _ in s.blocks]
-        members = plan.members[plan.schedule.block_combination]
-        plan.cache["block rows"] = np.column_stack([plan.block_table, reaches, members])
-    return np.asarray(plan.cache["block rows"])
+class Canvas(NamedTuple):
+    """Maps (cases, channels, time), and what attracts credit to their points.
+
+    Attributes
+    ----------
+    on_edges : (cases,)
+        The credit from windows that reach into the zero padding.
+    distance
+        By this, taps and channels share a term.
+    pull, pull_sums
+        By this, the points of a view's window share its credit; and its running sums.
+    """
+
+    maps: Doubles3
+    on_edges: Doubles
+    lengths: Longs
+    absent: Flags2
+    members: Longs2
+    distance: Doubles3
+    pull: Doubles3
+    pull_sums: Doubles3
+    spare: Doubles2
 
 
-def new_canvas(distance: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, ...]:
+class Score(NamedTuple):
+    """A linear score in the schedule's order, and each track's part of its base."""
+
+    features: Singles2
+    weights: Doubles
+    base_values: Doubles
+
+
+def new_canvas(plan: Plan, batch: Batch, distance: np.ndarray) -> Canvas:
     """Return empty maps, on which each point attracts credit by its ``distance``."""
     # The floor keeps the running sums accurate.
-    floor = distance.sum(axis=2, keepdims=True) * (1e-3 / lengths[:, None, None])
+    floor = distance.sum(axis=2, keepdims=True) * (1e-3 / batch.lengths[:, None, None])
     pull = distance + floor
     n_cases, n_channels, length = pull.shape
     sums = np.zeros((n_cases, n_channels, length + 1))
     np.cumsum(pull, axis=2, out=sums[..., 1:])
-    return lengths, pull, sums, np.empty((5, length + 1)), np.zeros(pull.shape)
+    none = np.zeros((n_cases, n_channels), bool)
+    return Canvas(
+        maps=np.zeros(pull.shape),
+        on_edges=np.zeros(n_cases),
+        lengths=batch.lengths,
+        absent=none if batch.absent is None else batch.absent,
+        members=plan.members.astype(np.int64),
+        distance=distance,
+        pull=pull,
+        pull_sums=sums,
+        spare=np.empty((SPARE_ROWS, length + 1)),
+    )
+
+
+@register_jitable
+def n_pooled(track: Any, canvas: Canvas, case: int) -> int:
+    """Return the number of a case's time points at which a track has terms."""
+    size = canvas.lengths[case] - track.before - track.after
+    for channel in canvas.members[track.combination, : track.n_members]:
+        size *= not canvas.absent[case, channel]
+    return int(max(size, 0))
 
 
 @register_jitable
@@ -56,9 +103,10 @@ def fill(row: np.ndarray, value: float) -> None:
 
 
 @register_jitable
-def add_taps(total: np.ndarray, values: np.ndarray, dilation: int) -> None:
-    """Add the sum over the nine taps."""
-    for offset in range(-CENTER * dilation, CENTER * dilation + 1, dilation):
+def add_taps(total: np.ndarray, values: np.ndarray, track: Any) -> None:
+    """Add the sum over a track's taps."""
+    for tap in range(-track.side_taps, track.side_taps + 1):
+        offset = tap * track.dilation
         low, high = overlap(len(total), offset)
         target, source = total[low:high], values[low + offset :]
         for t in range(len(target)):
@@ -66,20 +114,19 @@ def add_taps(total: np.ndarray, values: np.ndarray, dilation: int) -> None:
 
 
 @register_jitable
-def draw(credit: np.ndarray, block: Any, canvas: Any, case: int, channel: int) -> None:
+def draw(
+    credit: np.ndarray, track: Any, canvas: Canvas, case: int, channel: int
+) -> None:
     """Share a view's credit, which is used up, among the points that made it."""
-    pull, sums, row = (
-        canvas[1][case, channel],
-        canvas[2][case, channel],
-        canvas[4][case, channel],
-    )
-    n, before, after = len(credit), block[BEFORE], block[AFTER]
+    pull, sums = canvas.pull[case, channel], canvas.pull_sums[case, channel]
+    row = canvas.maps[case, channel]
+    n, before, after = len(credit), track.view_before, track.view_after
     # Unsigned positions spare numba its test for negative ones.
     at = np.uint64
     if before == 0:
         for t in range(n):
             row[t] += credit[t]
-    elif block[ENDS_ONLY]:
+    elif track.ends_only:
         for t in range(n):
             low, high = at(max(t - before, 0)), at(min(t + after, n - 1))
             share = credit[t] / (pull[low] + pull[high])
@@ -112,95 +159,55 @@ def _sum(values: np.ndarray) -> float:
     return total
 
 
-def _share(
-    terms: np.ndarray,
-    blocks: np.ndarray,
-    features: np.ndarray,
-    weights: np.ndarray,
-    base_values: np.ndarray,
-    distance: np.ndarray,
-    canvas: Any,
-    on_edges: np.ndarray,
-) -> None:
-    """Share terms (cases, blocks, time) among their taps and channels by ``distance``.
-
-    Their level is first set so that they add up to the block's exact contribution.
-    """
-    lengths, spare = canvas[0], canvas[3]
+def _share(terms: Singles3, tracks: Tracks, score: Score, canvas: Canvas) -> None:
     for case in range(len(terms)):
-        n = lengths[case]
+        n, spare = canvas.lengths[case], canvas.spare
         shares, totals, credit = spare[0, :n], spare[1, :n], spare[2, :n]
-        for b in range(len(blocks)):
-            block, own = blocks[b], terms[case, b, :n]
-            first, dilation = block[FIRST_FEATURE], block[DILATION]
-            values = features[case, first : first + block[N_FEATURES]]
-            level = _dot(values, weights[first:]) - base_values[b] - _sum(own) / n
-            for t in range(n):
-                shares[t] = (own[t] + level) * (1 / n)
-            start = min(CENTER * dilation + block[BEFORE], n)
-            stop = max(n - CENTER * dilation - block[AFTER], start)
-            on_edges[case] += _sum(shares[:start]) + _sum(shares[stop:])
+        for i in range(len(tracks)):
+            track, own = tracks[i], terms[case, i, :n]
+            first, members = (
+                track.first_feature,
+                canvas.members[track.combination, : track.n_members],
+            )
+            values = score.features[case, first : first + track.n_features]
+            exact = _dot(values, score.weights[first:]) - score.base_values[i]
+            size = n_pooled(track, canvas, case)
+            if size == 0:
+                # Neutral values come from no point, and differ little from the base.
+                for channel in members:
+                    for t in range(n):
+                        canvas.maps[case, channel, t] += exact / (n * len(members))
+                continue
+            rest = (exact - _sum(own)) / size
+            fill(shares, 0.0)
+            target, source = shares[track.before :], own[track.before :]
+            for t in range(size):
+                target[t] = source[t] + rest
+            taps = track.side_taps * track.dilation
+            start = min(taps + track.view_before, n)
+            stop = max(n - taps - track.view_after, start)
+            canvas.on_edges[case] += _sum(shares[:start]) + _sum(shares[stop:])
 
-            members = block[MEMBERS : MEMBERS + block[N_MEMBERS]]
             fill(totals, 0.0)
             for channel in members:
-                add_taps(totals, distance[case, channel], dilation)
+                add_taps(totals, canvas.distance[case, channel], track)
             for t in range(n):
                 shares[t] /= totals[t]
             fill(totals, 0.0)
-            add_taps(totals, shares, dilation)
+            add_taps(totals, shares, track)
             for channel in members:
-                far = distance[case, channel]
+                far = canvas.distance[case, channel]
                 for t in range(n):
                     credit[t] = totals[t] * far[t]
-                draw(credit, block, canvas, case, channel)
+                draw(credit, track, canvas, case, channel)
 
 
-@register_jitable
-def warped(t: int, old: int, new: int, edge: int) -> Any:
-    """Return the point of a row that ``t`` reads once the row is stretched.
-
-    The ``edge`` points at each end, which the padding shapes, keep their places.
-    """
-    kept = min(edge, (min(old, new) - 1) // 2)
-    middle = min(max((t - kept + 0.5) * (1 / (new - 2 * kept)), 0.0), 1.0)
-    return np.uint64(min(int(t + 0.5 + (old - new) * middle), old - 1))
-
-
-def _add_warped(
-    total: np.ndarray,
-    new: np.ndarray,
-    rows: np.ndarray,
-    old: np.ndarray,
-    edges: np.ndarray,
-    factor: float,
+def share(
+    plan: Plan, tracks: slice, terms: np.ndarray, score: Score, canvas: Canvas
 ) -> None:
-    """Add ``rows``, stretched from their ``old`` lengths to ``total``'s ``new`` ones.
+    """Share terms (cases, tracks, time) among their taps and channels by distance.
 
-    Both are (cases, rows, time), and either may have one case that stands for all.
+    They are first shifted so that they add up to the track's exact contribution.
     """
-    for case in range(max(len(total), len(rows))):
-        i, k = case % len(total), case % len(rows)
-        n_new, n_old = new[i], old[k]
-        for row in range(len(edges)):
-            target, source, edge = total[i, row], rows[k, row], edges[row]
-            if n_new == n_old:
-                for t in range(n_new):
-                    target[t] += factor * source[t]
-            else:
-                for t in range(n_new):
-                    target[t] += factor * source[warped(t, n_old, n_new, edge)]
-
-
-@cache
-def share_loop() -> Callable[..., None]:
-    """Return ``_share``, compiled."""
-    given = "f4[:,:,::1], i8[:,::1], f4[:,::1], f8[::1], f8[::1], f8[:,:,::1]"
-    return compile_now(_share, [f"void({given}, {CANVAS}, f8[::1])"])
-
-
-@cache
-def warp_loop() -> Callable[..., None]:
-    """Return ``_add_warped``, compiled."""
-    arguments = "{0}[:,:,::1], i8[::1], {0}[:,:,::1], i8[::1], i8[::1], {0}"
-    return in_both_precisions(_add_warped, arguments)
+    score = score._replace(base_values=score.base_values[tracks])
+    compiled(_share, ("float64",))(terms, tracks_of(plan)[tracks], score, canvas)

@@ -2,107 +2,254 @@
 
 They work on vectors of LANES values: successive time points of one case or, for short
 series, one time point of ``group`` = LANES interleaved cases. Only the last step,
-which sums or transposes the counters, tells the two apart.
-
-``signal`` is (groups, rows, ROW + group * time + ROW or more), with zeros at both ends.
-A row is one view of one channel.
-``ends`` (groups, LANES) holds each lane's end; a group's first case is its longest.
-``blocks`` is rows of ``Plan.block_table``.
+which sums or transposes the counters, tells the two apart. A *position* is a time
+point times ``group``, plus the case's lane.
 """
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
-import numpy as np
 from numba.extending import register_jitable
 
-from sktime_xrocket.backends.cpu.compiling import in_both_precisions
+from sktime_xrocket.backends.cpu.compiling import (
+    Blocks,
+    Cells,
+    Doubles,
+    Ints,
+    Longs,
+    Longs2,
+    Reals,
+    Reals3,
+    Singles,
+    Singles3,
+)
+from sktime_xrocket.backends.cpu.pooling import (
+    add_counters,
+    copy_first_lane,
+    flush,
+    sum_range,
+    weigh_mean,
+    write_means,
+    write_neutral,
+)
 from sktime_xrocket.backends.cpu.tiles import (
     ROW,
     ROW_STEP,
     TILE_SIZE,
+    Lanes,
+    Source,
+    Work,
     count_tile,
+    fill_level_tile,
     fill_tile,
-    flush,
     weigh_tile,
 )
 from sktime_xrocket.backends.cpu.vector_ir import LANES
+from sktime_xrocket.core.kinds import Kind
 
-#: signal, ends, group, blocks, cells, thresholds, members, multiply, tile
-_JOB = (
-    "Tuple(({0}[:,:,::1], i4[:,::1], i8, i8[:,::1], i8[:,::1], {0}[::1], i8[::1], b1, "
-    "{0}[::1]))"
-)
+SHAPE, MEAN = int(Kind.SHAPE), int(Kind.MEAN)
 
 
-@register_jitable(inline="always")
-def _next_tile(job: Any, g: int, block: int, at: int, end: int) -> Any:
-    """Fill the tile that starts at ``at``; return the arguments of a sweep over it."""
-    signal, ends, group, blocks, cells, thresholds, members, multiply, tile = job
-    stride = signal.shape[2]
-    first, size, spacing = blocks[block, 4], blocks[block, 5], blocks[block, 6] * group
-    n_factors, n_summed = (size, 1) if multiply else (1, size)
-    width = min(ROW, (end - at + ROW_STEP - 1) // ROW_STEP * ROW_STEP)
-    for factor in range(n_factors):
-        source = (signal, g * signal.shape[1] * stride, stride, members, first + factor)
-        where = (at, width, spacing, ends[g], factor)
-        fill_tile((tile, factor * TILE_SIZE, *source, n_summed, *where))
-    work = (cells, blocks[block, 0], blocks[block, 1], thresholds, blocks[block, 2])
-    return (tile, width, n_factors, *work)
+class Tables(NamedTuple):
+    """A plan as the loops read it.
+
+    ``view_rows`` is, for each block, the signal's row for channel 0 of its view.
+    """
+
+    blocks: Blocks
+    view_rows: Longs
+    cells: Cells
+    thresholds: Reals
+    members: Longs
+    signs: Reals
+    multiply: bool
 
 
-def _count(
-    job: Any,
+class Cases(NamedTuple):
+    """A batch as the loops read it.
+
+    Attributes
+    ----------
+    signal : (groups, rows, ROW + group * time + ROW or more)
+        A row is one view of one channel, with zeros at both ends.
+    first, stop : those of ``Ranges``
+    range_rows : (groups, LANES)
+        Each lane's row of them.
+    """
+
+    signal: Reals3
+    group: int
+    first: Longs2
+    stop: Longs2
+    range_rows: Longs2
+
+
+class Scratch(NamedTuple):
+    """One thread's working memory."""
+
+    tile: Reals
+    lanes: Lanes
+    counters: Ints
+    sums: Doubles
+
+
+class Output(NamedTuple):
+    """Where features go: at each lane's offset ``row_at`` in the flat ``features``.
+
+    If ``totals`` is not empty, it gets the one case's counts and sums instead.
+    """
+
+    features: Singles
+    row_at: Longs2
+    neutral: Singles
+    noise: Doubles
+    totals: Doubles
+
+
+class Task(NamedTuple):
+    """A run of blocks, and the positions to keep to."""
+
+    first_block: int
+    stop_block: int
+    start: int
+    stop: int
+
+
+@register_jitable(forceinline=True)
+def _set_lanes(lanes: Lanes, cases: Cases, g: int, b: int, task: Task) -> Any:
+    """Give the lanes a block's ranges.
+
+    Return the positions that hold them all, and whether some lane pools nothing.
+    """
+    low, high, any_empty = task.stop, task.start, False
+    shared = len(cases.first) == 1
+    for lane in range(1 if shared else LANES):
+        row = cases.range_rows[g, lane]
+        size = cases.stop[row, b] - cases.first[row, b]
+        first = max(cases.first[row, b] * cases.group, task.start)
+        stop = max(min(cases.stop[row, b] * cases.group, task.stop), first)
+        lanes.first[lane], lanes.stop[lane], lanes.size[lane] = (
+            first,
+            stop,
+            max(size, 1),
+        )
+        if first < stop:
+            low, high = min(low, first), max(high, stop)
+        any_empty |= size == 0
+    if shared:
+        copy_first_lane(lanes)
+    return low, high, any_empty
+
+
+@register_jitable(forceinline=True)
+def _source(tables: Tables, cases: Cases, g: int, b: int) -> Source:
+    first = tables.blocks[b].first_member
+    return Source(
+        signal=cases.signal[g, tables.view_rows[b] :],
+        stride=cases.signal.shape[2],
+        members=tables.members[first:],
+        signs=tables.signs[first:],
+    )
+
+
+@register_jitable(forceinline=True)
+def work_of(tables: Any, block: Any) -> Work:
+    """Return what a sweep over one block's tile reads."""
+    cells = tables.cells[block.first_cell :]
+    return Work(cells, block.n_cells, tables.thresholds[block.first_feature :])
+
+
+@register_jitable(forceinline=True)
+def _fill(
+    scratch: Scratch,
+    source: Source,
+    block: Any,
+    n_factors: int,
+    group: int,
     start: int,
     stop: int,
-    counters: np.ndarray,
-    divisors: np.ndarray,
-    row_at: np.ndarray,
-    out: np.ndarray,
+) -> int:
+    """Fill the tile that begins at ``start``, and return its width."""
+    width = min(ROW, (stop - start + ROW_STEP - 1) // ROW_STEP * ROW_STEP)
+    if block.kind != SHAPE:
+        fill_level_tile(scratch.tile, source, scratch.lanes, start, width)
+        return width
+    for factor in range(n_factors):
+        fill_tile(
+            scratch.tile[factor * TILE_SIZE :],
+            source,
+            scratch.lanes,
+            first_member=factor,
+            n_members=block.n_members - n_factors + 1,
+            start=start,
+            width=width,
+            spacing=block.dilation * group,
+        )
+    return width
+
+
+def count(
+    tables: Tables, cases: Cases, scratch: Scratch, task: Task, out: Output
 ) -> None:
-    """Write the counts over ``start <= i < stop``, divided by ``divisors``.
+    """Write the features of a task's blocks."""
+    lanes, group, counters, sums = (
+        scratch.lanes,
+        cases.group,
+        scratch.counters,
+        scratch.sums,
+    )
+    for g in range(len(cases.signal)):
+        row_at = out.row_at[g]
+        for b in range(task.first_block, task.stop_block):
+            block, source = tables.blocks[b], _source(tables, cases, g, b)
+            start, stop, any_empty = _set_lanes(lanes, cases, g, b, task)
+            column, n_features = block.first_feature, block.n_features
+            if block.kind == MEAN:
+                sum_range(sums, source, lanes, start, stop, group)
+            else:
+                n_factors = block.n_members if tables.multiply else 1
+                for at in range(start, stop, ROW):
+                    width = _fill(scratch, source, block, n_factors, group, at, stop)
+                    work = work_of(tables, block)
+                    count_tile(counters, scratch.tile, work, width, n_factors)
 
-    ``divisors`` and ``row_at``, a row's offset in the flat ``out``, are like ``ends``.
+            features = out.features[column:]
+            if len(out.totals):
+                add_counters(out.totals[column:], counters, n_features)
+                if block.kind == MEAN:
+                    out.totals[column] = sums[0]
+            elif block.kind == MEAN:
+                write_means(features, row_at, sums, lanes, out.noise[b:])
+            else:
+                flush(features, row_at, counters, n_features, lanes, group)
+            if any_empty:
+                write_neutral(features, row_at, out.neutral[column:], n_features, lanes)
+
+
+def weigh(
+    tables: Tables,
+    cases: Cases,
+    scratch: Scratch,
+    task: Task,
+    weights: Singles,
+    out_rows: Longs,
+    out: Singles3,
+) -> None:
+    """Add each block's terms to its row of ``out`` (groups, rows, positions).
+
+    A block's terms add up over time to the weighted sum of its features.
     """
-    ends, group, blocks = job[1], job[2], job[3]
-    for g in range(len(ends)):
-        end = min(stop, ends[g, 0])
-        for block in range(len(blocks)):
-            for at in range(start, end, ROW):
-                count_tile((counters, *_next_tile(job, g, block, at, end)))
-            column, n_features = blocks[block, 2], blocks[block, 3]
-            if n_features >= LANES:
-                place = (out, row_at[g], column, divisors[g])
-                flush((counters, n_features, group, *place))
-                continue
-            for feature in range(n_features):
-                total = 0
-                for lane in range(LANES):
-                    total = counters[feature * LANES + lane] + total * (group == 1)
-                    counters[feature * LANES + lane] = 0
-                    share = np.float32(total) / divisors[g, lane]
-                    out[row_at[g, lane] + column + feature] = share
-
-
-def _weigh(job: Any, weights: np.ndarray, out: np.ndarray) -> None:
-    """Write each block's weight above threshold to ``out`` (groups, blocks, time)."""
-    ends, blocks = job[1], job[3]
-    for g in range(len(ends)):
-        for block in range(len(blocks)):
-            for at in range(0, ends[g, 0], ROW):
-                sweep = _next_tile(job, g, block, at, ends[g, 0])
-                weigh_tile((out[g, block, at:], weights[blocks[block, 2] :], *sweep))
-
-
-@cache
-def count_loop() -> Callable[..., None]:
-    """Return ``_count``, compiled."""
-    rest = "i8, i8, i4[::1], f4[:,::1], i8[:,::1], f4[::1]"
-    return in_both_precisions(_count, f"{_JOB}, {rest}")
-
-
-@cache
-def weigh_loop() -> Callable[..., None]:
-    """Return ``_weigh``, compiled."""
-    return in_both_precisions(_weigh, f"{_JOB}, f4[::1], f4[:,:,::1]")
+    lanes, group = scratch.lanes, cases.group
+    for g in range(len(cases.signal)):
+        for b in range(task.first_block, task.stop_block):
+            block, source = tables.blocks[b], _source(tables, cases, g, b)
+            start, stop, _ = _set_lanes(lanes, cases, g, b, task)
+            terms = out[g, out_rows[b - task.first_block]]
+            own = weights[block.first_feature :]
+            n_factors = block.n_members if tables.multiply else 1
+            for at in range(start, stop, ROW):
+                width = _fill(scratch, source, block, n_factors, group, at, stop)
+                if block.kind != MEAN:
+                    work, tile = work_of(tables, block), scratch.tile
+                    weigh_tile(terms[at:], own, lanes, tile, work, width, n_factors)
+                else:
+                    weigh_mean(terms[at:], own, lanes, scratch.tile, width)

@@ -1,19 +1,21 @@
 """Cases and their views, laid out as the compiled loops read them."""
 
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from collections.abc import Iterator
 from math import prod
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from sktime_xrocket.backends.cpu.kernel import weigh_loop
-from sktime_xrocket.backends.cpu.tiles import ROW, TILE_SIZE
+from sktime_xrocket.backends.cpu import kernel
+from sktime_xrocket.backends.cpu.compiling import compiled
+from sktime_xrocket.backends.cpu.kernel import Cases, Scratch, Tables, Task
+from sktime_xrocket.backends.cpu.tiles import ROW, TILE_SIZE, Lanes
 from sktime_xrocket.backends.cpu.vector_ir import LANES
-from sktime_xrocket.backends.cpu.views import N_SPARE, Recipes, view_loop
-from sktime_xrocket.core.kernels import KERNEL_ROWS
+from sktime_xrocket.backends.cpu.views import N_SPARE, Recipes, lay_out, make_views
+from sktime_xrocket.core.batch import Batch
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.views import recipe
+from sktime_xrocket.core.sample import Reader
+from sktime_xrocket.core.views import Step, recipe
 
 #: Summing a feature's counters costs as much as counting this many points.
 LANE_SUM_COST = 40
@@ -37,7 +39,7 @@ def row_stride(size: int) -> int:
 class Signal:
     """Padded cases ``z`` at place 0, and places for some of their views after it.
 
-    ``group`` cases are interleaved in a row. See ``numba_kernel`` for the arrays.
+    ``group`` cases are interleaved in a row. See ``kernel.Cases`` for the arrays.
     """
 
     def __init__(
@@ -63,110 +65,139 @@ class Signal:
         values = rows[..., ROW : ROW + self.length * self.group]
         return values.reshape(*rows.shape[:2], -1, self.group).transpose(0, 3, 1, 2)
 
-    def make(self, recipes: Recipes) -> None:
-        """Follow the recipes."""
+    def make(self, recipes: Recipes, places: np.ndarray) -> None:
+        """Follow the recipes, and put each one's view at its place."""
         if len(recipes.steps):
-            view_loop()(self._memory, self.n_channels, self.ends, self.group, *recipes)
+            loop = compiled(make_views)
+            loop(self._memory, self.n_channels, self.ends, self.group, recipes, places)
 
 
-def viewer(z: np.ndarray, lengths: np.ndarray) -> Callable[[str, int], np.ndarray]:
-    """Return a compiled ``Views.take``, whose result lasts until its next call."""
-    signal = cache(partial(Signal, z, lengths, group=1, n_places=1))
-
-    def take(view: str, dilation: int) -> np.ndarray:
-        if view == "raw":
-            return z
-        signal().make(Recipes.of([recipe(view, dilation)], [1]))
-        return signal().at(1)[:, 0]
-
-    return take
+def group_size(lengths: np.ndarray) -> int:
+    """Return how many cases to interleave, given lengths from the longest down."""
+    interleaved = lengths[::LANES].sum() * LANES
+    return LANES if interleaved < (lengths + LANE_SUM_COST).sum() else 1
 
 
-class _Tables(NamedTuple):
-    """A plan as the compiled loops read it, in rounds of views held at once."""
+def reader(batch: Batch) -> Reader:
+    """Return a function that reads a batch's views at some points."""
+    group = group_size(np.sort(batch.lengths)[::-1])
+    signal = Signal(batch.z, batch.lengths, group, n_places=1)
+    made: tuple[Step, ...] = ()
+    _, n_rows, stride = signal.rows.shape
+    channels = np.arange(signal.n_channels)[:, None, None] * stride
 
-    blocks: np.ndarray
-    members: np.ndarray
-    rounds: list[tuple[Recipes, range]]
+    def read(view: str, dilation: int, cases: np.ndarray, times: Any) -> np.ndarray:
+        nonlocal made
+        if (steps := recipe(view, dilation)) not in (made, ()):
+            signal.make(lay_out([made := steps]), np.array([1]))
+        starts = cases // group * (n_rows * stride) + cases % group + ROW
+        starts += bool(steps) * signal.n_channels * stride
+        places = starts + times.clip(-1, signal.length) * group
+        return signal.rows.take(channels + places)
+
+    return read
 
 
-def cell_table(plan: Plan) -> np.ndarray:
-    """Return the cells as the compiled loops read them."""
-    if "cells" not in plan.cache:
-        schedule, blocks = plan.schedule, plan.block_table
-        rows = KERNEL_ROWS.take(schedule.cell_kernel, axis=0) * ROW
-        first = blocks[:, 2].repeat(blocks[:, 1])
-        cells = [rows, schedule.cell_start[:-1] - first, np.diff(schedule.cell_start)]
-        order = np.argsort(first << 16 | rows[:, 0], kind="stable")
-        plan.cache["cells"] = np.column_stack(cells).take(order, axis=0)
-    return np.asarray(plan.cache["cells"])
+class _Round(NamedTuple):
+    """Views that are held at once, their places, and the blocks that read them."""
+
+    recipes: Recipes
+    places: np.ndarray
+    blocks: range
 
 
-def _tables(plan: Plan, n_places: int) -> _Tables:
-    stages, size = plan.schedule.stages, max(n_places, 1)
+def _rounds(plan: Plan, n_places: int) -> tuple[Tables, list[_Round]]:
+    schedule, size = plan.schedule, max(n_places, 1)
+    stages = schedule.stages
     recipes = [recipe(stage.view, stage.dilation) for stage in stages]
-    places = [1 + i % size if steps else 0 for i, steps in enumerate(recipes)]
+    places = np.array([1 + i % size if steps else 0 for i, steps in enumerate(recipes)])
     rounds = [
-        (
-            Recipes.of(recipes[i : i + size], places[i : i + size]),
+        _Round(
+            lay_out(recipes[i : i + size]),
+            places[i : i + size],
             range(stages[i].blocks.start, stages[i : i + size][-1].blocks.stop),
         )
         for i in range(0, len(stages), size)
     ]
-    # Each block gets members of its own, which point into its view's place.
-    block_places = np.repeat(places, [len(stage.blocks) for stage in stages])
-    members = plan.members[plan.schedule.block_combination].astype(np.int64)
-    members += block_places[:, None] * len(plan.channels)
-    blocks = plan.block_table.copy()
-    blocks[:, 4] = np.arange(len(blocks)) * members.shape[1]
-    return _Tables(blocks, members.ravel(), rounds)
+    block_places = places.repeat([len(stage.blocks) for stage in stages])
+    tables = Tables(
+        blocks=schedule.blocks,
+        view_rows=block_places * len(plan.channels),
+        cells=schedule.cells,
+        thresholds=schedule.threshold,
+        members=plan.members.astype(np.int64).ravel(),
+        signs=plan.signs.astype(plan.precision).ravel(),
+        multiply=plan.multiply,
+    )
+    return tables, rounds
+
+
+def _most_features(plan: Plan) -> int:
+    return int(plan.schedule.blocks["n_features"].max())
+
+
+def new_lanes() -> Lanes:
+    """Return room for the ranges of a vector's lanes."""
+    return Lanes(*np.empty((len(Lanes._fields), LANES), np.int32))
 
 
 class Layout:
-    """A plan's work on a batch of standardized, padded cases, longest first."""
+    """A plan's work on a batch whose cases go from the longest down."""
 
-    def __init__(self, plan: Plan, z: np.ndarray, lengths: np.ndarray) -> None:
-        self.plan, stages = plan, plan.schedule.stages
-        interleave = lengths[::LANES].sum() * LANES < (lengths + LANE_SUM_COST).sum()
+    def __init__(self, plan: Plan, batch: Batch) -> None:
+        self.plan, stages, z = plan, plan.schedule.stages, batch.z
         n_places = 0
         if stages[-1].view != "raw":
             room = VIEW_VALUES // (z.size + 2 * ROW * z.shape[1])
             # A power of two, so that few sets of tables are kept.
             n_places = min(1 << room.bit_length(), len(stages)) if room else 1
-        self.signal = Signal(z, lengths, LANES if interleave else 1, n_places)
-        if ("numba", n_places) not in plan.cache:
-            plan.cache["numba", n_places] = _tables(plan, n_places)
-        self._tables: _Tables = plan.cache["numba", n_places]
-        self.tile = self.new_tile()
+        self.signal = Signal(z, batch.lengths, group_size(batch.lengths), n_places)
+        self.tables, self._rounds = plan.derive(_rounds, n_places)
+        self.ranges = ranges = plan.ranges(batch)
+        self.cases = Cases(
+            signal=self.signal.rows,
+            group=self.signal.group,
+            first=ranges.first,
+            stop=ranges.stop,
+            range_rows=ranges.row[self.signal.lanes],
+        )
+        self.scratch = self.new_scratch()
 
-    def new_tile(self) -> np.ndarray:
+    def new_scratch(self) -> Scratch:
         """Return working memory for one thread."""
-        n_factors = self.plan.members.shape[1] if self.plan.multiply else 1
-        return aligned((n_factors * TILE_SIZE,), self.plan.precision)
+        plan = self.plan
+        n_factors = plan.members.shape[1] if plan.multiply else 1
+        # Counters are reset in whole squares.
+        n_counters = (plan.derive(_most_features) + LANES) * LANES
+        return Scratch(
+            tile=aligned((n_factors * TILE_SIZE,), plan.precision),
+            lanes=new_lanes(),
+            counters=aligned((n_counters,), "int32"),
+            sums=np.empty(LANES),
+        )
 
     def rounds(self) -> Iterator[range]:
         """Make the views a few at a time, and yield the blocks that read those."""
-        for recipes, blocks in self._tables.rounds:
-            self.signal.make(recipes)
+        for recipes, places, blocks in self._rounds:
+            self.signal.make(recipes, places)
             yield blocks
 
-    def job(self, blocks: range, tile: np.ndarray) -> tuple[Any, ...]:
-        """Return the first argument of the compiled loops."""
-        plan, signal, tables = self.plan, self.signal, self._tables
-        table, cells = tables.blocks[blocks.start : blocks.stop], cell_table(plan)
-        work = (table, cells, plan.schedule.threshold, tables.members, plan.multiply)
-        return (signal.rows, signal.ends, signal.group, *work, tile)
+    def task(self, blocks: range) -> Task:
+        """Return the task of some blocks over all time."""
+        return Task(
+            blocks.start, blocks.stop, 0, self.signal.length * self.signal.group
+        )
 
-    def weigh(self, blocks: range, weights: np.ndarray) -> np.ndarray:
-        """Return (cases, blocks, time): the summed weights of features above threshold.
+    def weigh(self, blocks: range, weights: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Return the terms of some blocks, added up in their rows: (cases, rows, time).
 
-        ``weights`` is float32, in the schedule's order.
+        ``weights`` is float32, in the schedule's order, and ``rows`` ascends from 0.
         """
-        signal = self.signal
-        size = signal.length * signal.group
-        out = np.zeros((len(signal.ends), len(blocks), size + ROW), np.float32)
-        weigh_loop()(self.job(blocks, self.tile), weights, out)
-        shape = (len(out), len(blocks), signal.length, signal.group)
-        by_case = out[..., :size].reshape(shape).transpose(0, 3, 1, 2)
+        signal, task, n_rows = self.signal, self.task(blocks), rows[-1] + 1
+        out = np.zeros((len(signal.ends), n_rows, task.stop + ROW), np.float32)
+        loop = compiled(kernel.weigh)
+        loop(self.tables, self.cases, self.scratch, task, weights, rows, out)
+        shape = (len(out), n_rows, signal.length, signal.group)
+        by_case = out[..., : task.stop].reshape(shape).transpose(0, 3, 1, 2)
         by_case = np.ascontiguousarray(by_case)
-        return by_case.reshape(-1, len(blocks), signal.length)[: signal.n_cases]
+        return by_case.reshape(-1, n_rows, signal.length)[: signal.n_cases]

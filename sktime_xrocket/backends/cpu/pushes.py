@@ -5,128 +5,191 @@ differences drove the activation that way and the others held it back. Credit mo
 from the second kind to the first, so each window's sum stays as it was.
 """
 
-from collections.abc import Callable
-from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba.extending import register_jitable
 
-from sktime_xrocket.backends.cpu.compiling import compile_now
+from sktime_xrocket.backends.cpu.compiling import (
+    Cells,
+    Doubles,
+    Doubles2,
+    Doubles3,
+    Longs,
+    Reals,
+    Reals2,
+    Reals3,
+    Singles,
+    Singles2,
+    compiled,
+)
 from sktime_xrocket.backends.cpu.credit import (
-    CANVAS,
-    DILATION,
-    FIRST_CELL,
-    FIRST_FEATURE,
-    MEMBERS,
-    N_CELLS,
-    N_MEMBERS,
+    SPARE_ROWS,
+    Canvas,
     add_taps,
-    block_rows,
     draw,
     fill,
+    n_pooled,
     overlap,
-    warped,
 )
-from sktime_xrocket.backends.cpu.layout import aligned, cell_table, row_stride
+from sktime_xrocket.backends.cpu.kernel import work_of
+from sktime_xrocket.backends.cpu.layout import aligned, new_lanes, row_stride
 from sktime_xrocket.backends.cpu.tiles import (
     FLIP_STEP,
     ROW,
     TILE_SIZE,
+    Lanes,
+    Source,
     fill_tile,
     flip_tile,
 )
+from sktime_xrocket.backends.cpu.tracks import Tracks, tracks_of, warped
 from sktime_xrocket.backends.cpu.vector_ir import LANES
-from sktime_xrocket.backends.cpu.views import N_SPARE, Recipes, follow
-from sktime_xrocket.core.grid import GOLDEN_RATIO
+from sktime_xrocket.backends.cpu.views import N_SPARE, Recipes, follow, lay_out
+from sktime_xrocket.core.family import golden
 from sktime_xrocket.core.kernels import CENTER, N_TAPS
+from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.views import recipe
 from sktime_xrocket.progress import progress
 
-#: Comparisons of one block with one contrast case, for each block of the plan.
-TRIALS_PER_BLOCK = 0.6
+#: Comparisons of one track with one contrast case, for each track of shapes.
+TRIALS_PER_TRACK = 0.6
 #: Time points of all trials in one call: short enough for Ctrl-C.
 CALL_POINTS = 2**22
 
 
-class Pushes:
-    """A fixed sample of trials, each of one block against one contrast case.
+class Trials(NamedTuple):
+    """For each trial: a track, its stage, a contrast case, and what it counts for."""
 
-    Trying every pair would take dozens of predictions. Blocks get trials in proportion
+    tracks: Tracks
+    stages: Longs
+    rivals: Longs
+    factors: Doubles
+
+
+class Rivals(NamedTuple):
+    """Standardized, padded contrast cases."""
+
+    z: Doubles3
+    lengths: Longs
+
+
+class _Model(NamedTuple):
+    recipes: Recipes
+    cells: Cells
+    thresholds: Reals
+    signs: Reals
+    weights: Singles
+
+
+class _Memory(NamedTuple):
+    """``rows`` holds a track's channels in a case and its rival, then their views."""
+
+    rows: Reals2
+    row_numbers: Longs
+    lanes: Lanes
+    tiles: Reals
+    sums: Singles
+    gains: Singles2
+    differences: Doubles2
+
+
+class Pushes:
+    """A fixed sample of trials, each of one track against one contrast case.
+
+    Trying every pair would take dozens of predictions. Tracks get trials in proportion
     to their ``influence`` (features,), and each trial counts for what it stands for.
     """
 
     def __init__(
-        self,
-        plan: Plan,
-        weights: np.ndarray,
-        influence: np.ndarray,
-        contrast: tuple[np.ndarray, np.ndarray],
+        self, plan: Plan, weights: np.ndarray, influence: np.ndarray, rivals: Rivals
     ) -> None:
-        self.weights, self.contrast = weights, contrast
-        blocks = block_rows(plan)
-        chances = np.add.reduceat(influence, blocks[:, FIRST_FEATURE])
+        self.weights, self.rivals = weights, rivals
+        tracks = tracks_of(plan)
+        chances = np.add.reduceat(influence, tracks["first_feature"])
+        # A level has one tap, so there is nothing to move.
+        chances[tracks["kind"] != Kind.SHAPE] = 0
         if plan.multiply:
             # In a product, a tap's direction also depends on the other channels.
-            chances[blocks[:, N_MEMBERS] > 1] = 0
-        n_trials = int(np.ceil(TRIALS_PER_BLOCK * np.count_nonzero(chances)))
+            chances[tracks["n_members"] > 1] = 0
+        n_trials = int(np.ceil(TRIALS_PER_TRACK * np.count_nonzero(chances)))
         chances *= n_trials / (chances.sum() or 1)
-        trials = np.arange(n_trials)
-        chosen = chances.cumsum().searchsorted(trials + 0.5)
-        self.factors, self.blocks = 1 / chances[chosen], blocks[chosen]
-        self.steps, spans = _block_recipes(plan)
-        rivals = (trials * GOLDEN_RATIO % 1 * len(contrast[1])).astype(np.int64)
-        self.trials = np.column_stack([spans[chosen], rivals])
+        each = np.arange(n_trials)
+        chosen = chances.cumsum().searchsorted(each + 0.5)
+        stops = [stage.blocks.stop for stage in plan.schedule.stages]
+        self.trials = Trials(
+            tracks=tracks[chosen],
+            stages=np.searchsorted(stops, tracks["first_block"][chosen], "right"),
+            rivals=(golden(each) * len(rivals.lengths)).astype(np.int64),
+            factors=1 / chances[chosen],
+        )
 
-    def add_to(self, canvas: tuple[np.ndarray, ...], plan: Plan, z: np.ndarray) -> None:
+    def add_to(self, canvas: Canvas, plan: Plan, z: np.ndarray) -> None:
         """Move credit on the maps of standardized, padded cases."""
         order, stride = plan.members.shape[1], row_stride(z.shape[2])
-        memory = (
-            aligned((4 * order + N_SPARE, stride), z.dtype),
-            np.arange(4 * order),
-            np.zeros(LANES, np.int32),
-            aligned((2 * TILE_SIZE,), z.dtype),
-            aligned((TILE_SIZE,), np.float32),
-            np.empty((N_TAPS, stride), np.float32),
-            np.empty((order, z.shape[2])),
+        memory = _Memory(
+            rows=aligned((4 * order + N_SPARE, stride), z.dtype),
+            row_numbers=np.arange(4 * order),
+            lanes=new_lanes(),
+            tiles=aligned((2 * TILE_SIZE,), z.dtype),
+            sums=aligned((TILE_SIZE,), np.float32),
+            gains=np.empty((N_TAPS, stride), np.float32),
+            differences=np.empty((order, z.shape[2])),
         )
-        model = (self.steps, cell_table(plan), plan.schedule.threshold, self.weights)
-        loop = _push_loop(plan.precision)
+        model = _Model(
+            recipes=plan.derive(_stage_recipes),
+            cells=plan.schedule.cells,
+            thresholds=plan.schedule.threshold,
+            signs=plan.signs.astype(z.dtype).ravel(),
+            weights=self.weights,
+        )
+        # One precision at a time, as each takes seconds.
+        loop, n_trials = compiled(_push, (plan.precision,)), len(self.trials.tracks)
         step = max(1, CALL_POINTS // (len(z) * z.shape[2]))
-        with progress("pushes", len(self.trials), "trials") as advance:
-            for start in range(0, len(self.trials), step):
-                some = slice(start, start + step)
-                trials = (self.trials[some], self.blocks[some], self.factors[some])
-                loop(z, *self.contrast, *trials, model, memory, canvas)
-                advance(len(trials[0]))
+        with progress("pushes", n_trials, "trials") as advance:
+            for start in range(0, n_trials, step):
+                some = Trials(*(column[start : start + step] for column in self.trials))
+                loop(z, self.rivals, some, model, memory, canvas)
+                advance(len(some.tracks))
 
 
-def _block_recipes(plan: Plan) -> tuple[np.ndarray, np.ndarray]:
-    """Return the steps of all views, and each block's range of them."""
-    if "block recipes" not in plan.cache:
-        stages = plan.schedule.stages
-        steps, spans = Recipes.of([recipe(s.view, s.dilation) for s in stages], 0)
-        repeats = [len(stage.blocks) for stage in stages]
-        plan.cache["block recipes"] = steps, spans[:, :2].repeat(repeats, axis=0)
-    steps, spans = plan.cache["block recipes"]
-    return steps, spans
+def _stage_recipes(plan: Plan) -> Recipes:
+    return lay_out([recipe(s.view, s.dilation) for s in plan.schedule.stages])
 
 
 @register_jitable
-def _find_gains(block: Any, first_row: int, n: int, model: Any, memory: Any) -> None:
+def _find_gains(
+    track: Any, first_row: int, n: int, model: _Model, memory: _Memory
+) -> None:
     """Compare the case's activations with its rival's, a tile at a time."""
-    rows, positions, ends, tiles, sums, gains, differences = memory
-    stride, size, dilation = rows.shape[1], block[N_MEMBERS], block[DILATION]
-    for at in range(0, n, ROW):
-        width = min(ROW, (n - at + FLIP_STEP - 1) // FLIP_STEP * FLIP_STEP)
+    lanes, stride, order = memory.lanes, memory.rows.shape[1], len(memory.differences)
+    for lane in range(LANES):
+        lanes.first[lane], lanes.stop[lane] = track.before, n - track.after
+    for at in range(track.before, n - track.after, ROW):
+        left = n - track.after - at
+        width = min(ROW, (left + FLIP_STEP - 1) // FLIP_STEP * FLIP_STEP)
         for side in range(2):
-            source = (rows, 0, stride, positions, first_row + side * len(differences))
-            where = (at, width, dilation, ends, 0)
-            fill_tile((tiles, side * TILE_SIZE, *source, size, *where))
-        cells = (model[1], block[FIRST_CELL], block[N_CELLS])
-        features = (model[2], model[3], block[FIRST_FEATURE])
-        flip_tile((gains, at, stride, sums, tiles, width, *cells, *features))
+            rows = memory.row_numbers[first_row + side * order :]
+            fill_tile(
+                memory.tiles[side * TILE_SIZE :],
+                Source(memory.rows, stride, rows, model.signs[track.first_member :]),
+                lanes,
+                first_member=0,
+                n_members=track.n_members,
+                start=at,
+                width=width,
+                spacing=track.dilation,
+            )
+        flip_tile(
+            gains=memory.gains[0, at:],
+            stride=stride,
+            sums=memory.sums,
+            tiles=memory.tiles,
+            work=work_of(model, track),
+            weights=model.weights[track.first_feature :],
+            width=width,
+        )
 
 
 @register_jitable
@@ -136,76 +199,75 @@ def _add_products(total: np.ndarray, gains: np.ndarray, values: np.ndarray) -> N
 
 
 @register_jitable
+def _pooled_overlap(track: Any, n: int, offset: int) -> tuple[int, int]:
+    """Return the range of pooled ``t`` where ``t + offset`` is inside the case."""
+    low, high = overlap(n, offset)
+    return max(low, track.before), min(high, n - track.after)
+
+
+@register_jitable
 def _move_credit(
-    block: Any, factor: float, memory: Any, canvas: Any, case: int
+    track: Any, factor: float, memory: _Memory, canvas: Canvas, case: int
 ) -> None:
     """Give each tap its difference times its gain, less its share of their sum."""
-    gains, differences = memory[5], memory[6]
-    n, spare, dilation = canvas[0][case], canvas[3], block[DILATION]
+    gains, differences = memory.gains, memory.differences
+    n, spare = canvas.lengths[case], canvas.spare
     scale, net, credit, owed = spare[0, :n], spare[1, :n], spare[2, :n], spare[3, :n]
     earned = spare[4, :n]
-    for row in range(5):
+    for row in range(SPARE_ROWS):
         fill(spare[row, :n], 0.0)
-    for member in range(block[N_MEMBERS]):
+    for member in range(track.n_members):
         own = differences[member]
         for t in range(n):
             credit[t] = abs(own[t])
-        add_taps(scale, credit, dilation)
+        add_taps(scale, credit, track)
         for tap in range(N_TAPS):
-            offset = (tap - CENTER) * dilation
-            low, high = overlap(n, offset)
+            offset = (tap - CENTER) * track.dilation
+            low, high = _pooled_overlap(track, n, offset)
             _add_products(net[low:high], gains[tap, low:], own[low + offset :])
     for t in range(n):
         inverse = 1 / scale[t] if scale[t] > 1e-290 else 0.0
-        scale[t] = inverse * (factor / n)
+        scale[t] = inverse * factor
         net[t] = net[t] * inverse * scale[t]
-    add_taps(owed, net, dilation)
+    add_taps(owed, net, track)
     for tap in range(N_TAPS):
-        offset = (tap - CENTER) * dilation
-        low, high = overlap(n, offset)
+        offset = (tap - CENTER) * track.dilation
+        low, high = _pooled_overlap(track, n, offset)
         _add_products(
             earned[low + offset : high + offset], gains[tap, low:], scale[low:]
         )
-    for member in range(block[N_MEMBERS]):
+    for member in range(track.n_members):
         own = differences[member]
         for t in range(n):
             credit[t] = own[t] * earned[t] - abs(own[t]) * owed[t]
-        draw(credit, block, canvas, case, block[MEMBERS + member])
+        draw(credit, track, canvas, case, canvas.members[track.combination, member])
 
 
 def _push(
-    z: np.ndarray,
-    rivals: np.ndarray,
-    rival_lengths: np.ndarray,
-    trials: np.ndarray,
-    blocks: np.ndarray,
-    factors: np.ndarray,
-    model: Any,
-    memory: Any,
-    canvas: Any,
+    z: Reals3,
+    rivals: Rivals,
+    trials: Trials,
+    model: _Model,
+    memory: _Memory,
+    canvas: Canvas,
 ) -> None:
-    """Run trials: rows of a recipe's first and last step, and a contrast case.
-
-    ``rows`` holds the block's channels of the case and of its rival, then their views.
-    """
-    rows, ends, differences = memory[0], memory[2], memory[6]
-    order = len(differences)
+    rows, ends, order = memory.rows, memory.lanes.size, len(memory.differences)
     for case in range(len(z)):
-        n = canvas[0][case]
+        n = canvas.lengths[case]
         for lane in range(LANES):
             ends[lane] = n
-        for i in range(len(trials)):
-            block, first, last, rival = (
-                blocks[i],
-                trials[i, 0],
-                trials[i, 1],
-                trials[i, 2],
-            )
-            seen, n_rival = 2 * order * (first < last), rival_lengths[rival]
-            for member in range(block[N_MEMBERS]):
-                channel = block[MEMBERS + member]
+        for i in range(len(trials.tracks)):
+            track, rival = trials.tracks[i], trials.rivals[i]
+            size, n_rival = n_pooled(track, canvas, case), rivals.lengths[rival]
+            if size == 0:
+                continue
+            edges = model.recipes.edges[trials.stages[i] :]
+            steps = model.recipes.steps[edges[0] : edges[1]]
+            seen = 2 * order * (len(steps) > 0)
+            for member in range(track.n_members):
+                channel = canvas.members[track.combination, member]
                 own, other = rows[member, ROW:], rows[order + member, ROW:]
-                given, against = z[case, channel], rivals[rival, channel]
+                given, against = z[case, channel], rivals.z[rival, channel]
                 for t in range(len(given)):
                     own[t], other[t] = given[t], 0
                 if n == n_rival:
@@ -215,26 +277,12 @@ def _push(
                     for t in range(n):
                         other[t] = against[warped(t, n_rival, n, 0)]
                 for row in range(member, 2 * order, order):
-                    follow(rows, row, seen + row, ends, 1, model[0][first:last])
-                own, other = (
-                    rows[seen + member, ROW:],
-                    rows[seen + order + member, ROW:],
-                )
-                difference = differences[member]
+                    follow(rows, row, seen + row, ends, 1, steps)
+                own = rows[seen + member, ROW:]
+                other = rows[seen + order + member, ROW:]
+                difference = memory.differences[member]
+                sign = model.signs[track.first_member + member]
                 for t in range(n):
-                    difference[t] = own[t] - other[t]
-            _find_gains(block, seen, n, model, memory)
-            _move_credit(block, factors[i], memory, canvas, case)
-
-
-@cache
-def _push_loop(precision: str) -> Callable[..., None]:
-    """Return ``_push``, compiled in one precision, as each takes seconds."""
-    cases = "{0}[:,:,::1], f8[:,:,::1], i8[::1]"
-    trials = "i8[:,::1], i8[:,::1], f8[::1]"
-    model = "Tuple((i8[:,::1], i8[:,::1], {0}[::1], f4[::1]))"
-    memory = (
-        "Tuple(({0}[:,::1], i8[::1], i4[::1], {0}[::1], f4[::1], f4[:,::1], f8[:,::1]))"
-    )
-    signature = f"void({cases}, {trials}, {model}, {memory}, {CANVAS})"
-    return compile_now(_push, [signature.format(precision)])
+                    difference[t] = sign * (own[t] - other[t])
+            _find_gains(track, seen, n, model, memory)
+            _move_credit(track, trials.factors[i] / size, memory, canvas, case)

@@ -1,36 +1,29 @@
 """Exact quantiles of sampled activations, which are most of the work of a fit."""
 
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import numpy as np
 
-from sktime_xrocket.backends.cpu.compiling import compile_now
+from sktime_xrocket.backends.cpu.compiling import Doubles3, Ints3, Longs2, compiled
+from sktime_xrocket.core.thresholds import sorted_quantiles
 
 #: Up to this many quantiles of a row, searching for each is faster than one sort.
 FEW_QUANTILES = 6
 
 
-def quantiles(activations: np.ndarray, levels: np.ndarray) -> np.ndarray:
-    """Return quantiles of (n, kernels, points) at (kernels, k) levels."""
-    search = _compiled()
+def find_quantiles(activations: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+    """Return what ``sorted_quantiles`` does, for activations without NaN."""
+    search = compiled(_search)
+    if quantiles.shape[1] > FEW_QUANTILES or activations.dtype != np.float32:
+        return sorted_quantiles(activations, quantiles)
     last = activations.shape[2] - 1
-    below = (levels * last).astype(np.int64)
-    if levels.shape[1] <= FEW_QUANTILES and activations.dtype == np.float32:
-        low, high = np.empty((2, len(activations), *levels.shape))
-        search(activations.view(np.int32), below, low, high)
-    else:
-        activations.sort(axis=2)
-        kernels = np.arange(len(levels))[:, None]
-        low = activations[:, kernels, below].astype(np.float64)
-        high = activations[:, kernels, np.minimum(below + 1, last)]
-    return low + (high - low) * (levels * last - below)
+    below = (quantiles * last).astype(np.int64)
+    low, high = np.empty((2, len(activations), *quantiles.shape))
+    search(activations.view(np.int32), below, low, high)
+    return np.asarray(low + (high - low) * (quantiles * last - below))
 
 
-def _search(
-    rows: np.ndarray, ranks: np.ndarray, lows: np.ndarray, highs: np.ndarray
-) -> None:
+def _search(rows: Ints3, ranks: Longs2, lows: Doubles3, highs: Doubles3) -> None:
     """Find the values of rank ``r`` and ``r + 1`` by guessing and counting.
 
     ``rows`` holds the bits of float32 values. They become integers of the same order,
@@ -80,9 +73,3 @@ def _search(
                         low, n_low = over, count
                 # On an exact hit the bounds cross; on a tie they meet.
                 lows[i, kernel, k], highs[i, kernel, k] = upper, lower
-
-
-@cache
-def _compiled() -> Callable[..., None]:
-    signature = "void(i4[:,:,::1], i8[:,::1], f8[:,:,::1], f8[:,:,::1])"
-    return compile_now(_search, [signature])

@@ -8,10 +8,12 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
 from itertools import product
 from math import inf
+from typing import Any, NamedTuple
 
 from llvmlite import ir
 from numba.core import cgutils
 
+from sktime_xrocket.backends.cpu.compiling import Cells, Ints, Longs, Reals
 from sktime_xrocket.backends.cpu.vector_ir import (
     COUNTS,
     I32,
@@ -22,6 +24,7 @@ from sktime_xrocket.backends.cpu.vector_ir import (
     step,
 )
 from sktime_xrocket.core.kernels import CENTER, N_TAPS, PAIRS
+from sktime_xrocket.core.schedule import CELL
 
 #: Values in a tile's row, which is held in eight registers.
 ROW = 8 * LANES
@@ -35,6 +38,31 @@ TILE_SIZE = (N_TAPS + len(PAIRS)) * ROW
 Tally = Callable[[ir.Value, ir.Value, Iterable[ir.Value]], None]
 
 
+class Lanes(NamedTuple):
+    """For each lane, the pooled positions in a signal's row, and the divisor."""
+
+    first: Ints
+    stop: Ints
+    size: Ints
+
+
+class Source(NamedTuple):
+    """The rows that a block reads: ``members`` of ``signal``, each with its sign."""
+
+    signal: Any
+    stride: int
+    members: Longs
+    signs: Reals
+
+
+class Work(NamedTuple):
+    """A block's cells, and the thresholds from its first feature on."""
+
+    cells: Cells
+    n_cells: int
+    thresholds: Reals
+
+
 def inside_row(v: Emitter, position: ir.Value, stride: ir.Value) -> ir.Value:
     """Return where to read a tile of a signal's row, at any position in time."""
     b = v.builder
@@ -43,77 +71,131 @@ def inside_row(v: Emitter, position: ir.Value, stride: ir.Value) -> ir.Value:
     return b.select(b.icmp_unsigned("<", place, last), place, last)
 
 
-def real_lanes(v: Emitter, position: ir.Value, ends: ir.Value) -> ir.Value:
+def lanes_before(v: Emitter, position: ir.Value, ends: ir.Value) -> ir.Value:
     """Return which lanes of the vector at a position come before their ends."""
     b = v.builder
     lanes = b.add(v.splat(b.trunc(position, I32)), COUNTS(list(range(LANES))))
     return b.icmp_signed("<", lanes, ends)
 
 
-@step
-def fill_tile(v: Emitter, *arguments: ir.Value) -> None:
-    """Store the rows of the sum of some channels, from ``start`` on."""
-    tile, tile_at, signal, signal_at, stride, members, first, size = arguments[:8]
-    start, width, spacing, ends, factor = arguments[8:]
+def pooled_lanes(v: Emitter, lanes: Lanes) -> Callable[[ir.Value], ir.Value]:
+    """Return a function that says which lanes of a position's vector are pooled."""
     b = v.builder
-    lane_ends = v.load(ends)
+    first = v.load(lanes.first)
+    sizes = b.sub(v.load(lanes.stop), first)
+    offsets = b.sub(COUNTS(list(range(LANES))), first)
+
+    def pooled(position: ir.Value) -> ir.Value:
+        # Unsigned, a position before the first is also too far from it.
+        distance = b.add(v.splat(b.trunc(position, I32)), offsets)
+        return b.icmp_unsigned("<", distance, sizes)
+
+    return pooled
+
+
+def row_of(v: Emitter, source: Source, member: ir.Value | int) -> ir.Value:
+    """Return a pointer to the row of one of a source's members."""
+    b = v.builder
+    row = b.load(v.at(source.members, member))
+    return v.at(source.signal, b.mul(row, source.stride))
+
+
+@step
+def fill_tile(
+    v: Emitter,
+    tile: ir.Value,
+    source: Source,
+    lanes: Lanes,
+    first_member: ir.Value,
+    n_members: ir.Value,
+    start: ir.Value,
+    width: ir.Value,
+    spacing: ir.Value,
+) -> None:
+    """Store the rows of the signed sum of some members, from ``start`` on.
+
+    The first of them has the sign 1.
+    """
+    b = v.builder
+    pooled = pooled_lanes(v, lanes)
     places = [
-        inside_row(v, b.add(start, b.mul(spacing, I64(j - CENTER))), stride)
+        inside_row(v, b.add(start, b.mul(spacing, I64(j - CENTER))), source.stride)
         for j in range(N_TAPS)
     ]
 
-    # Time points after a case's end must never count. An infinite total there makes
-    # the first factor of every activation -inf, and any others +inf.
+    # Points that are not pooled must never count. An infinite total there makes the
+    # first factor of every activation -inf, and any others +inf.
     real = tile.type.pointee
-    first_factor = b.icmp_signed("==", factor, I64(0))
+    first_factor = b.icmp_signed("==", first_member, I64(0))
     beyond = v.splat(b.select(first_factor, real(inf), real(-inf)))
+    leading = row_of(v, source, first_member)
 
     with v.loop(0, width, LANES) as (i, _):
-        position = b.add(start, i)
-
-        def read(member: ir.Value) -> list[ir.Value]:
-            row = b.mul(b.load(v.at(members, first, member)), stride)
-            return [v.load(signal, signal_at, row, i, place) for place in places]
-
-        sums = [v.variable(tap) for tap in read(I64(0))]
-        with v.loop(1, size, 1) as (member, _):
-            for slot, tap in zip(sums, read(member), strict=True):
-                b.store(b.fadd(b.load(slot), tap), slot)
+        sums = [v.variable(v.load(leading, i, place)) for place in places]
+        with v.loop(1, n_members, 1) as (other, _):
+            member = b.add(first_member, other)
+            row = row_of(v, source, member)
+            sign = v.splat(b.load(v.at(source.signs, member)))
+            for slot, place in zip(sums, places, strict=True):
+                b.store(b.fadd(b.load(slot), b.fmul(v.load(row, i, place), sign)), slot)
         taps = [b.load(slot) for slot in sums]
         vector = taps[0].type
         steps = [b.fsub(tap, taps[CENTER]) for tap in taps]
         total = steps[0]
         for j in range(1, N_TAPS):
             total = total if j == CENTER else b.fadd(total, steps[j])
-        total = b.select(real_lanes(v, position, lane_ends), total, beyond)
+        total = b.select(pooled(b.add(start, i)), total, beyond)
         heavy = [b.fmul(value, vector([3.0] * LANES)) for value in steps]
         heavy[CENTER] = vector(None)
         pairs = [b.fadd(b.fsub(heavy[p], total), heavy[q]) for p, q in PAIRS]
         for row, value in enumerate(heavy + pairs):
             if row != CENTER:
-                v.store(value, tile, tile_at, i, row * ROW)
+                v.store(value, tile, i, row * ROW)
 
 
-def _sweep(v: Emitter, arguments: tuple[ir.Value, ...], tally: Tally) -> None:
+@step
+def fill_level_tile(
+    v: Emitter,
+    tile: ir.Value,
+    source: Source,
+    lanes: Lanes,
+    start: ir.Value,
+    width: ir.Value,
+) -> None:
+    """Store the view itself as row 0, which is all that a level's cell reads."""
+    b = v.builder
+    pooled, row = pooled_lanes(v, lanes), row_of(v, source, 0)
+    never = v.splat(tile.type.pointee(-inf))
+    with v.repeat(I64(0), width, LANES) as i:
+        at = b.add(start, i)
+        v.store(b.select(pooled(at), v.load(row, at, ROW), never), tile, i)
+
+
+def _sweep(
+    v: Emitter,
+    tile: ir.Value,
+    work: Work,
+    width: ir.Value,
+    n_factors: ir.Value,
+    tally: Tally,
+) -> None:
     """Compare a tile's activations with the thresholds of one block.
 
-    A row of ``cells`` is the kernel's two rows, the cell's first feature within its
-    block and its number of features. Cells that share a first row stand together.
+    Cells that share a pair row stand together, so that row is loaded once for them all.
     """
-    tile, width, n_factors, cells, first, n_cells, thresholds, column = arguments
     b = v.builder
-    cells = v.at(cells, b.mul(first, I64(4)))
 
     def compare(feature: ir.Value, activations: Iterable[ir.Value]) -> None:
-        tally(feature, v.splat(b.load(v.at(thresholds, column, feature))), activations)
+        tally(feature, v.splat(b.load(v.at(work.thresholds, feature))), activations)
 
     def emit(places: range, multiply: bool) -> None:
         held = v.variable(I64(-1))
         row = {i: v.variable(v.load(tile, i)) for i in places}
         # Only AVX-512 has the registers to keep activations beside their first row.
         kept = {i: v.variable(v.load(tile, i)) for i in places} if WIDE else row
-        with v.loop(0, b.mul(n_cells, I64(4)), 4) as (cell, _):
-            pair, tap, feature, n = (b.load(v.at(cells, cell, k)) for k in range(4))
+        with v.repeat(I64(0), work.n_cells) as position:
+            cell = v.record(work.cells, CELL, position)
+            pair, tap = (b.mul(r, I64(ROW)) for r in (cell.pair_row, cell.last_tap))
             with b.if_then(b.icmp_signed("!=", pair, b.load(held))):
                 b.store(pair, held)
                 for i, slot in row.items():
@@ -123,11 +205,11 @@ def _sweep(v: Emitter, arguments: tuple[ir.Value, ...], tally: Tally) -> None:
                 for i, slot in row.items():
                     yield b.fadd(b.load(slot), v.load(tile, tap, i))
 
-            reused = cgutils.true_bit if multiply else v.exceeds(n, 1)
+            reused = cgutils.true_bit if multiply else v.exceeds(cell.n_features, 1)
             with b.if_else(reused) as (keep, use_once):
                 # Activations that are compared once leave the first row in place.
                 with use_once:
-                    compare(feature, activations())
+                    compare(cell.offset, activations())
                 with keep:
                     if kept is row:
                         b.store(I64(-1), held)
@@ -138,7 +220,8 @@ def _sweep(v: Emitter, arguments: tuple[ir.Value, ...], tally: Tally) -> None:
                         for i, slot in kept.items():
                             terms = (v.load(tile, at, r, i) for r in (pair, tap))
                             b.store(b.fmul(b.load(slot), b.fadd(*terms)), slot)
-                    with v.repeat(feature, b.add(feature, n)) as each:
+                    stop = b.add(cell.offset, cell.n_features)
+                    with v.repeat(cell.offset, stop) as each:
                         compare(each, map(b.load, kept.values()))
 
     # Each width has its own straight-line code, which keeps activations in registers.
@@ -155,7 +238,14 @@ def _sweep(v: Emitter, arguments: tuple[ir.Value, ...], tally: Tally) -> None:
 
 
 @step
-def count_tile(v: Emitter, counters: ir.Value, *arguments: ir.Value) -> None:
+def count_tile(
+    v: Emitter,
+    counters: ir.Value,
+    tile: ir.Value,
+    work: Work,
+    width: ir.Value,
+    n_factors: ir.Value,
+) -> None:
     """Add to each feature's counters, one to a lane: a sum over time."""
     b = v.builder
 
@@ -163,14 +253,21 @@ def count_tile(v: Emitter, counters: ir.Value, *arguments: ir.Value) -> None:
         counter = v.at(counters, b.mul(feature, I64(LANES)))
         v.store(v.count_above(v.load(counter), values, limit), counter)
 
-    _sweep(v, arguments, tally)
+    _sweep(v, tile, work, width, n_factors, tally)
 
 
 @step
 def weigh_tile(
-    v: Emitter, out: ir.Value, weights: ir.Value, *arguments: ir.Value
+    v: Emitter,
+    out: ir.Value,
+    weights: ir.Value,
+    lanes: Lanes,
+    tile: ir.Value,
+    work: Work,
+    width: ir.Value,
+    n_factors: ir.Value,
 ) -> None:
-    """Store the weight of the features above threshold: a sum for each time point."""
+    """Add each time point's term: the weight above threshold, over the divisor."""
     b = v.builder
     zero = ir.VectorType(weights.type.pointee, LANES)(None)
     totals = [v.variable(zero) for _ in range(ROW // LANES)]
@@ -181,29 +278,38 @@ def weigh_tile(
             mask = b.fcmp_ordered(">", value, limit)
             b.store(b.fadd(b.load(total), b.select(mask, weight, zero)), total)
 
-    _sweep(v, arguments, tally)
-    for i, total in enumerate(totals):
-        v.store(b.load(total), out, i * LANES)
+    _sweep(v, tile, work, width, n_factors, tally)
+    sizes = b.sitofp(v.load(lanes.size), zero.type)
+    for i, total in zip(range(0, ROW, LANES), totals, strict=True):
+        v.store(b.fadd(v.load(out, i), b.fdiv(b.load(total), sizes)), out, i)
 
 
 @step
-def flip_tile(v: Emitter, *arguments: ir.Value) -> None:
+def flip_tile(
+    v: Emitter,
+    gains: ir.Value,
+    stride: ir.Value,
+    sums: ir.Value,
+    tiles: ir.Value,
+    work: Work,
+    weights: ir.Value,
+    width: ir.Value,
+) -> None:
     """Store each tap's gain: over features that differ between two successive tiles,
     the sum of the feature's weight times the tap's.
 
     Weights gather in ``sums``, in the two rows that each activation is made of.
     """
-    gains, start, stride, sums, tiles, width, cells, first, n_cells = arguments[:9]
-    thresholds, weights, column = arguments[9:]
     b = v.builder
-    cells, places = v.at(cells, b.mul(first, I64(4))), range(0, FLIP_STEP, LANES)
+    places = range(0, FLIP_STEP, LANES)
     vector = ir.VectorType(weights.type.pointee, LANES)
     zero = vector(None)
     with v.repeat(I64(0), width, FLIP_STEP) as at:
         for row, i in product(range(0, TILE_SIZE, ROW), places):
             v.store(zero, sums, row + i)
-        with v.loop(0, b.mul(n_cells, I64(4)), 4) as (cell, _):
-            *rows, feature, n = (b.load(v.at(cells, cell, k)) for k in range(4))
+        with v.repeat(I64(0), work.n_cells) as position:
+            cell = v.record(work.cells, CELL, position)
+            rows = [b.mul(r, I64(ROW)) for r in (cell.pair_row, cell.last_tap)]
             both = [
                 [
                     b.fadd(*(v.load(tiles, side + i, at, row) for row in rows))
@@ -212,9 +318,9 @@ def flip_tile(v: Emitter, *arguments: ir.Value) -> None:
                 for i in places
             ]
             totals = [v.variable(zero) for _ in places]
-            with v.repeat(feature, b.add(feature, n)) as each:
-                limit = v.splat(b.load(v.at(thresholds, column, each)))
-                weight = v.splat(b.load(v.at(weights, column, each)))
+            with v.repeat(cell.offset, b.add(cell.offset, cell.n_features)) as each:
+                limit = v.splat(b.load(v.at(work.thresholds, each)))
+                weight = v.splat(b.load(v.at(weights, each)))
                 for total, pair in zip(totals, both, strict=True):
                     flipped = b.xor(*(b.fcmp_ordered(">", a, limit) for a in pair))
                     b.store(
@@ -230,32 +336,4 @@ def flip_tile(v: Emitter, *arguments: ir.Value) -> None:
                     heavy[tap] = b.fadd(heavy[tap], v.load(sums, i, row * ROW))
             for tap, value in enumerate(heavy):
                 gain = b.fsub(b.fmul(value, vector([3.0] * LANES)), everything)
-                v.store(gain, gains, start, at, i, b.mul(stride, I64(tap)))
-
-
-@step
-def flush(v: Emitter, *arguments: ir.Value) -> None:
-    """Write ``n`` counters, at least LANES, as shares, and reset them."""
-    counters, n, group, out, row_at, column, divisors = arguments
-    b = v.builder
-
-    def write(counts: ir.Value, lane: int, i: ir.Value) -> None:
-        divisor = v.splat(b.load(v.at(divisors, lane)))
-        share = b.fdiv(b.sitofp(counts, divisor.type), divisor)
-        v.store(share, out, b.load(v.at(row_at, lane)), column, i)
-
-    with v.loop(0, n, LANES) as (done, _):
-        # The last features come first, as they overlap some that are not yet reset.
-        is_first = b.icmp_signed("==", done, I64(0))
-        i = b.select(is_first, b.sub(n, I64(LANES)), b.sub(done, I64(LANES)))
-        own = b.select(is_first, b.and_(b.sub(n, I64(1)), I64(-LANES)), i)
-        read, reset = (v.at(counters, b.mul(at, I64(LANES))) for at in (i, own))
-        square = [v.load(read, k * LANES) for k in range(LANES)]
-        for k in range(LANES):
-            v.store(COUNTS(None), reset, k * LANES)
-        with b.if_else(b.icmp_signed("==", group, I64(1))) as (one_case, many_cases):
-            with one_case:
-                write(v.row_sums(square), 0, i)
-            with many_cases:
-                for lane, counts in enumerate(v.transpose(square)):
-                    write(counts, lane, i)
+                v.store(gain, gains, at, i, b.mul(stride, I64(tap)))

@@ -1,11 +1,14 @@
 """Explicit vector code for numba, as LLVM IR that compiles for any processor."""
 
+import inspect
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import reduce
 from itertools import product
+from types import SimpleNamespace
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -17,7 +20,7 @@ _FEATURES = cpu_target.target_context.codegen().magic_tuple()[2].split(",")
 #: AVX-512 from Ice Lake and Zen 4 on. Earlier processors slow their clock for it.
 WIDE = {"+avx512vbmi2", "+avx512vpopcntdq"} <= set(_FEATURES)
 LANES = 16 if WIDE else 8
-_RUNS = [1 << bit for bit in range(LANES.bit_length() - 1)]
+RUNS = [1 << bit for bit in range(LANES.bit_length() - 1)]
 I32, I64, F32 = ir.IntType(32), ir.IntType(64), ir.FloatType()
 COUNTS = ir.VectorType(I32, LANES)
 
@@ -44,6 +47,28 @@ class Emitter:
     def store(self, value: ir.Value, pointer: ir.Value, *offsets: Any) -> None:
         self.builder.store(value, self._as_vector(self.at(pointer, *offsets)), align=4)
 
+    def store_first(
+        self, most: int, n: ir.Value, value: ir.Value, pointer: ir.Value
+    ) -> None:
+        """Store only the first ``n`` lanes, which are at most ``most``."""
+        b, lanes = self.builder, ir.VectorType(I32, most)(list(range(most)))
+        value, limit = (
+            b.shuffle_vector(x, x, lanes) for x in (value, self.splat(b.trunc(n, I32)))
+        )
+        pointer = b.bitcast(pointer, value.type.as_pointer())
+        arguments = [value, pointer, I32(4), b.icmp_signed("<", lanes, limit)]
+        kind = ir.FunctionType(ir.VoidType(), [a.type for a in arguments])
+        name = f"llvm.masked.store.v{most}f32.p0"
+        b.call(cgutils.get_or_insert_function(b.module, kind, name), arguments)
+
+    def record(self, table: ir.Value, dtype: np.dtype, row: ir.Value) -> Any:
+        """Return a row of a table of integers, with its fields as int64 attributes."""
+        b, names = self.builder, dtype.names or ()
+        field = ir.IntType(8 * dtype[0].itemsize)
+        start = b.bitcast(self.at(table, row), field.as_pointer())
+        values = (b.sext(b.load(self.at(start, i)), I64) for i in range(len(names)))
+        return SimpleNamespace(**dict(zip(names, values, strict=True)))
+
     def shuffle(self, a: ir.Value, b: ir.Value, lanes: Sequence[int]) -> ir.Value:
         return self.builder.shuffle_vector(a, b, COUNTS(list(lanes)))
 
@@ -58,7 +83,8 @@ class Emitter:
         return slot
 
     def loop(self, start: Any, stop: ir.Value, step: int) -> Any:
-        return cgutils.for_range_slice(self.builder, I64(start), stop, I64(step))
+        start = I64(start) if isinstance(start, int) else start
+        return cgutils.for_range_slice(self.builder, start, stop, I64(step))
 
     @contextmanager
     def repeat(self, start: ir.Value, stop: ir.Value, step: int = 1) -> Iterator[Any]:
@@ -115,38 +141,46 @@ class Emitter:
 
     def transpose(self, rows: list[ir.Value]) -> list[ir.Value]:
         rows = list(rows)
-        for size, i in product(_RUNS, range(LANES)):
+        for size, i in product(RUNS, range(LANES)):
             if not i & size:
                 rows[i], rows[i + size] = self._exchange(rows[i], rows[i + size], size)
         return rows
 
     def row_sums(self, rows: list[ir.Value]) -> ir.Value:
-        for size in _RUNS:
+        for size in RUNS:
             pairs = zip(rows[::2], rows[1::2], strict=True)
             rows = [self.builder.add(*self._exchange(*pair, size)) for pair in pairs]
         return rows[0]
 
 
+def _unpack(context: Any, builder: Any, kind: Any, value: ir.Value) -> Any:
+    if isinstance(kind, types.Array):
+        return context.make_array(kind)(context, builder, value).data
+    if isinstance(kind, types.BaseNamedTuple):
+        fields = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+        return kind.instance_class(*(_unpack(context, builder, *f) for f in fields))
+    return context.cast(builder, value, kind, types.int64)
+
+
 def step(emit: Callable[..., None]) -> Any:
-    """Make IR callable from numba, with its arguments in one tuple.
+    """Make IR callable from numba, with the arguments that follow its ``Emitter``.
 
-    Arrays arrive as pointers, all else as int64.
+    Arrays arrive as pointers, named tuples field by field, and all else as int64.
     """
+    _, *parameters = inspect.signature(emit).parameters.values()
+    signature = inspect.Signature(parameters)
 
-    def typer(typing_context: Any, arguments: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            unpacked = [
-                context.make_array(kind)(context, builder, value).data
-                if isinstance(kind, types.Array)
-                else context.cast(builder, value, kind, types.int64)
-                for kind, value in zip(
-                    arguments, cgutils.unpack_tuple(builder, values[0]), strict=True
-                )
-            ]
-            emit(Emitter(builder), *unpacked)
+    def typer(typing_context: Any, *positional: Any, **named: Any) -> Any:
+        kinds = signature.bind(*positional, **named).args
+
+        def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+            pairs = zip(kinds, values, strict=True)
+            emit(Emitter(builder), *(_unpack(context, builder, *p) for p in pairs))
             return context.get_dummy_value()
 
-        return types.void(arguments), generate
+        return types.void(*kinds), generate
 
     typer.__name__ = emit.__name__
+    # numba reads the names of the arguments from this, after its own first one.
+    typer.__signature__ = inspect.signature(emit)  # type: ignore[attr-defined]
     return intrinsic(typer)

@@ -1,47 +1,57 @@
 """The compiled loop that follows the views' recipes. Nothing is checked here."""
 
-from collections.abc import Callable, Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from llvmlite import ir
 from numba.extending import register_jitable
 
-from sktime_xrocket.backends.cpu.compiling import in_both_precisions
-from sktime_xrocket.backends.cpu.tiles import ROW, inside_row, real_lanes
+from sktime_xrocket.backends.cpu.compiling import Ints2, Longs, Reals2
+from sktime_xrocket.backends.cpu.tiles import ROW, inside_row, lanes_before
 from sktime_xrocket.backends.cpu.vector_ir import I32, I64, LANES, Emitter, step
+from sktime_xrocket.core.schedule import record_type
 from sktime_xrocket.core.views import Action, Slot, Step
 
 N_SPARE = len(Slot) - Slot.BASE
 #: Values that each step advances by before the next one follows, within the L1 cache.
 STRETCH = 16 * ROW
 
+STEP = record_type(np.int64, *Step._fields)
+Steps = Annotated[np.ndarray, STEP, 1]
+
 
 class Recipes(NamedTuple):
-    """Rows of steps, and for each recipe its first and last row and its place."""
+    """The steps of several views. Recipe ``i`` has those from ``edges[i]`` on."""
 
-    steps: np.ndarray
-    spans: np.ndarray
+    steps: Steps
+    edges: Longs
 
-    @classmethod
-    def of(cls, recipes: Sequence[Sequence[Step]], places: Any) -> "Recipes":
-        """Lay out recipes whose results go to these places of the signal."""
-        rows = [step for steps in recipes for step in steps]
-        edges = np.cumsum([0, *map(len, recipes)])
-        spans = np.column_stack(
-            [edges[:-1], edges[1:], np.resize(places, len(recipes))]
-        )
-        steps = np.array(rows, np.int64).reshape(-1, len(Step._fields))
-        return cls(steps, spans)
+
+def lay_out(recipes: Sequence[Sequence[Step]]) -> Recipes:
+    """Return recipes as the compiled loops read them."""
+    steps = np.array([tuple(step) for steps in recipes for step in steps], STEP)
+    return Recipes(steps, np.cumsum([0, *map(len, recipes)]))
 
 
 @step
-def _run_step(v: Emitter, *arguments: ir.Value) -> None:
-    """Run one step on whole tiles, from ``start`` to ``stop``."""
-    memory, target, first, second, action, offset, width = arguments[:7]
-    start, stop, stride, ends = arguments[7:]
+def _run_step(
+    v: Emitter,
+    memory: ir.Value,
+    stride: ir.Value,
+    ends: ir.Value,
+    target: ir.Value,
+    first: ir.Value,
+    second: ir.Value,
+    action: ir.Value,
+    offset: ir.Value,
+    width: ir.Value,
+    start: ir.Value,
+    stop: ir.Value,
+) -> None:
+    """Run one step on whole tiles of three rows, from ``start`` to ``stop``."""
     b = v.builder
+    target, first, second = (b.mul(row, stride) for row in (target, first, second))
     real, lane_ends = memory.type.pointee, v.load(ends)
     zero = ir.VectorType(real, LANES)(None)
     double = ir.DoubleType()
@@ -52,10 +62,10 @@ def _run_step(v: Emitter, *arguments: ir.Value) -> None:
             return b.fadd(one, other)
         if kind == Action.ABS:
             return b.select(b.fcmp_ordered("<", one, zero), b.fneg(one), one)
-        kept = real_lanes(v, position, lane_ends)
+        kept = lanes_before(v, position, lane_ends)
         if kind == Action.MEAN:
             return b.select(kept, b.fmul(one, factor), zero)
-        leading = real_lanes(v, position, v.splat(b.trunc(b.neg(offset), I32)))
+        leading = lanes_before(v, position, v.splat(b.trunc(b.neg(offset), I32)))
         return b.select(b.and_(kept, b.not_(leading)), b.fsub(one, other), zero)
 
     for kind in Action:
@@ -81,42 +91,45 @@ def follow(
     offsets demand. So a long series passes through the cache once, not once a step.
     """
     stride, spare = memory.shape[1], len(memory) - N_SPARE
-    rows, size = (z, view, spare, spare + 1, spare + 2), stride - 2 * ROW
+    row_of, size = (z, view, spare, spare + 1, spare + 2), stride - 2 * ROW
     front = stop = 0
     while len(steps) and stop < size:
         front += STRETCH
         end, behind = front, 0
         for i in range(len(steps)):
-            offset = steps[i, 4] * group
+            own = steps[i]
+            offset = own.offset * group
             end -= (max(offset, 0) + behind + ROW - 1) // ROW * ROW
             behind = max(-offset, 0)
             start, stop = max(end - STRETCH, 0), min(end, size)
             if start < stop:
-                target, first = rows[steps[i, 1]] * stride, rows[steps[i, 2]] * stride
-                places = (target, first, rows[steps[i, 3]] * stride)
-                what = (steps[i, 0], offset, steps[i, 5])
-                _run_step((memory, *places, *what, start, stop, stride, ends))
+                _run_step(
+                    memory,
+                    stride,
+                    ends,
+                    target=row_of[own.target],
+                    first=row_of[own.first],
+                    second=row_of[own.second],
+                    action=own.action,
+                    offset=offset,
+                    width=own.width,
+                    start=start,
+                    stop=stop,
+                )
 
 
-def _make_views(
-    memory: np.ndarray,
+def make_views(
+    memory: Reals2,
     n_channels: int,
-    ends: np.ndarray,
+    ends: Ints2,
     group: int,
-    steps: np.ndarray,
-    spans: np.ndarray,
+    recipes: Recipes,
+    places: Longs,
 ) -> None:
     """Follow recipes on each group and channel of a signal, whose rows come first."""
     n_rows = (len(memory) - N_SPARE) // len(ends)
     for g in range(len(ends)):
-        for i in range(len(spans)):
-            own = steps[spans[i, 0] : spans[i, 1]]
+        for i in range(len(places)):
+            steps = recipes.steps[recipes.edges[i] : recipes.edges[i + 1]]
             for z in range(g * n_rows, g * n_rows + n_channels):
-                follow(memory, z, z + spans[i, 2] * n_channels, ends[g], group, own)
-
-
-@cache
-def view_loop() -> Callable[..., None]:
-    """Return ``_make_views``, compiled."""
-    arguments = "{0}[:,::1], i8, i4[:,::1], i8, i8[:,::1], i8[:,::1]"
-    return in_both_precisions(_make_views, arguments)
+                follow(memory, z, z + places[i] * n_channels, ends[g], group, steps)

@@ -9,9 +9,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sktime_xrocket.backends.torch.layers import Layers
+from sktime_xrocket.backends.torch.layers import Layers, Pooled, Selection, select
+from sktime_xrocket.core.batch import Batch
+from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.schedule import stage_views
+from sktime_xrocket.core.ranges import pool
+from sktime_xrocket.core.schedule import Stage, stage_views
 
 #: The most input values, and the most feature values, in one batch.
 CPU_BATCH = 2**19
@@ -32,7 +35,8 @@ def find_device(name: Any) -> torch.device:
         ) from error
 
 
-def _counter(plan: Plan, device: torch.device) -> Callable[..., None]:
+def new_counter(plan: Plan, device: torch.device) -> Callable[..., None]:
+    """Return what counts a stage on this device: the fused kernel, or the layers."""
     if device.type == "cuda":
         fused = torch.cuda.get_device_capability(device) >= (8, 0)
     else:
@@ -42,6 +46,20 @@ def _counter(plan: Plan, device: torch.device) -> Callable[..., None]:
 
         return FusedCounter(plan, device)
     return Layers(plan).to(device)
+
+
+def _means(plan: Plan, device: torch.device) -> dict[Stage, Selection]:
+    """Return the means of each stage that has some."""
+    found = {s: select(plan, s, Kind.MEAN) for s in plan.schedule.stages}
+    return {s: own.to(device) for s, own in found.items() if own is not None}
+
+
+def _per_feature(plan: Plan, device: torch.device) -> tuple[Tensor, ...]:
+    """Return each feature's block, noise and neutral value."""
+    blocks = plan.schedule.blocks
+    block = np.arange(len(blocks)).repeat(blocks["n_features"])
+    arrays = (block, plan.noise[block], plan.schedule.neutral)
+    return tuple(torch.tensor(array, device=device) for array in arrays)
 
 
 class TorchBackend:
@@ -54,25 +72,30 @@ class TorchBackend:
         self.wide = torch.device("cpu") if self.device.type == "mps" else self.device
         room = CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
         self.batch_points = max(1, room // len(plan.channels))
-        self.batch_cases = max(1, 4 * room // len(plan))
+        self.batch_cases = max(1, 2 * room // len(plan))
 
-    def shares(self, values: Tensor, lengths: Tensor) -> Tensor:
+    def features(self, values: Tensor, lengths: np.ndarray) -> Tensor:
         """Return the sorted features of padded cases, as float32."""
-        cases = values.to(self.wide), lengths.to(self.wide)
-        return self.plan.evaluate(torch, *cases, self._shares)
+        return self.plan.evaluate(torch, values.to(self.wide), lengths, self._features)
 
-    def _shares(
-        self, plan: Plan, z: Tensor, inside: Tensor | None, lengths: Tensor
-    ) -> Tensor:
+    def _features(self, plan: Plan, batch: Batch) -> Tensor:
         device = self.wide if plan.precision == "float64" else self.device
-        if device not in plan.cache:
-            plan.cache[device] = _counter(plan, device)
-        z, inside = z.to(device), None if inside is None else inside.to(device)
+        z = batch.z.to(device)
+        inside = None if batch.inside is None else batch.inside.to(device)
+        first, stop, row = (torch.tensor(a, device=device) for a in plan.ranges(batch))
+        pooled = Pooled(first.int()[row], stop.int()[row])
         counts = z.new_zeros((len(z), len(plan)), dtype=torch.int32)
+        totals = counts.new_zeros(counts.shape, dtype=torch.float64, device=self.wide)
+        count, means = plan.derive(new_counter, device), plan.derive(_means, self.wide)
+        on_wide = Pooled(*(ends.to(self.wide) for ends in pooled))
         for stage, signal in stage_views(torch, plan.schedule, z, inside):
-            plan.cache[device](stage, signal, inside, counts)
-        exact = torch.float32 if z.shape[2] <= 2**24 else torch.float64
-        return (counts.to(self.wide).to(exact) / lengths[:, None].to(exact)).float()
+            count(stage, signal, pooled, counts)
+            if stage in means:
+                means[stage](signal.to(self.wide), on_wide, totals)
+        totals += counts.to(self.wide)
+        block, noise, neutral = plan.derive(_per_feature, self.wide)
+        sizes = (on_wide.stop - on_wide.first)[:, block]
+        return pool(torch, totals, sizes, noise, neutral)
 
     def count(
         self,
@@ -84,4 +107,4 @@ class TorchBackend:
         """Send one batch to the device, and write its features to ``out``."""
         dtype = np.float32 if values.dtype == np.float32 else np.float64
         batch = torch.from_numpy(np.array(values, dtype, order="C"))
-        torch.from_numpy(out).copy_(self.shares(batch, torch.from_numpy(lengths)))
+        torch.from_numpy(out).copy_(self.features(batch, lengths))

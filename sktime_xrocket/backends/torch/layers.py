@@ -4,14 +4,16 @@ The convolution is shifted additions in the order that ``core.kernels`` fixes, n
 ``conv1d``, whose order and precision vary with the device and with autocast.
 """
 
-from collections.abc import Iterable
-from itertools import groupby
+from collections.abc import Iterable, Iterator
+from itertools import groupby, product
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from sktime_xrocket.core.kernels import KERNEL_ROWS, mix, partial_sums, read_taps
+from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.schedule import Stage
 from sktime_xrocket.progress import progress
@@ -21,8 +23,31 @@ CPU_CHUNK = 2**20
 GPU_CHUNK = 2**26
 
 
+class Pooled(NamedTuple):
+    """The range of time that each block pools, as int32 (cases, blocks)."""
+
+    first: Tensor
+    stop: Tensor
+
+
+def _chunks(signal: Tensor, n_rows: int, times: range) -> Iterator[tuple[slice, range]]:
+    """Cut cases and time so that ``n_rows`` values for each point fit in a chunk."""
+    points = max(1, (CPU_CHUNK if signal.is_cpu else GPU_CHUNK) // max(n_rows, 32))
+    step = max(1, points // max(len(times), 1))
+    for first, start in product(
+        range(0, len(signal), step), range(0, len(times), points)
+    ):
+        yield slice(first, first + step), times[start : start + points]
+
+
+def _outside(first: Tensor, stop: Tensor, times: range) -> Tensor:
+    """Return (..., time): which of the times are not in the ranges (...)."""
+    points = torch.arange(times.start, times.stop, device=first.device)
+    return (points < first[..., None]) | (points >= stop[..., None])
+
+
 class Convolution(nn.Module):
-    """Slides kernels over each channel at one dilation, with zero padding."""
+    """Slides kernels over each channel at one dilation, over zeros beyond its ends."""
 
     def __init__(self, kernels: np.ndarray, dilation: int) -> None:
         super().__init__()
@@ -44,14 +69,16 @@ class Convolution(nn.Module):
 class ChannelMixing(nn.Module):
     """Adds or multiplies the channels of one combination."""
 
-    def __init__(self, channels: tuple[int, ...], multiply: bool) -> None:
+    def __init__(self, plan: Plan, combination: int) -> None:
         super().__init__()
-        self.channels = channels
-        self.multiply = multiply
+        self.channels = plan.combinations[combination]
+        self.signs = plan.signs[combination].tolist()
+        self.multiply = plan.multiply
 
     def forward(self, channels: Iterable[Tensor]) -> Tensor:
         """Turn one tensor for each channel into one for the combination."""
-        return mix(channels, self.multiply)
+        pairs = zip(channels, self.signs, strict=False)
+        return mix((own if sign > 0 else -own for own, sign in pairs), self.multiply)
 
 
 class ThresholdPooling(nn.Module):
@@ -83,34 +110,28 @@ class Branch(nn.Module):
 
     def __init__(self, plan: Plan, block: int) -> None:
         super().__init__()
-        schedule = plan.schedule
-        first, stop = schedule.block_start[block : block + 2]
+        schedule, cells = plan.schedule, plan.schedule.cells_of(block)
+        self.block, record = block, schedule.blocks[block]
         self.features = schedule.features(range(block, block + 1))
-        self.convolution = Convolution(
-            schedule.cell_kernel[first:stop], int(schedule.block_dilation[block])
-        )
-        self.mixing = ChannelMixing(
-            plan.combinations[schedule.block_combination[block]], plan.multiply
-        )
+        self.before, self.after = int(record["before"]), int(record["after"])
+        self.convolution = Convolution(cells["kernel"], int(record["dilation"]))
+        self.mixing = ChannelMixing(plan, record["combination"])
         self.pooling = ThresholdPooling(
-            schedule.threshold[self.features],
-            np.diff(schedule.cell_start[first : stop + 1]),
+            schedule.threshold[self.features], cells["n_features"]
         )
 
-    def forward(self, signal: Tensor, inside: Tensor | None, counts: Tensor) -> None:
+    def forward(self, signal: Tensor, pooled: Pooled, counts: Tensor) -> None:
         """Add this branch's counts to ``counts``, in chunks of cases and time."""
-        n_cases, _, length = signal.shape
-        room = CPU_CHUNK if signal.is_cpu else GPU_CHUNK
-        points = max(1, room // max(len(self.convolution.rows), 32))
-        step = max(1, points // length)
-        for first in range(0, n_cases, step):
-            cases = slice(first, first + step)
-            for start in range(0, length, points):
-                stop = min(start + points, length)
-                activations = self._activate(signal[cases], start, stop)
-                if inside is not None:
-                    activations.masked_fill_(~inside[cases, 0, start:stop], -torch.inf)
-                counts[cases, self.features] += self.pooling(activations)
+        existing = range(self.before, signal.shape[2] - self.after)
+        first, stop = (ends[:, self.block] for ends in pooled)
+        # Masking takes a pass over memory. A GPU would wait longer to ask if it must.
+        whole = signal.is_cpu and bool((stop - first == len(existing)).all())
+        for cases, times in _chunks(signal, len(self.convolution.rows), existing):
+            activations = self._activate(signal[cases], times.start, times.stop)
+            if not whole:
+                outside = _outside(first[cases], stop[cases], times)
+                activations.masked_fill_(outside, -torch.inf)
+            counts[cases, self.features] += self.pooling(activations)
 
     def _activate(self, signal: Tensor, start: int, stop: int) -> Tensor:
         channels = self.mixing.channels
@@ -124,40 +145,87 @@ class Branch(nn.Module):
 class DilationBlock(nn.Module):
     """All branches of one view at one dilation."""
 
-    def __init__(self, plan: Plan, blocks: list[int]) -> None:
+    def __init__(self, plan: Plan, blocks: Iterable[int]) -> None:
         super().__init__()
         self.branches = nn.ModuleList(Branch(plan, block) for block in blocks)
 
-    def forward(self, signal: Tensor, inside: Tensor | None, counts: Tensor) -> None:
+    def forward(self, signal: Tensor, pooled: Pooled, counts: Tensor) -> None:
         """Add the counts of a view (cases, channels, time) to (cases, features)."""
         for branch in self.branches:
-            branch(signal, inside, counts)
+            branch(signal, pooled, counts)
+
+
+class Selection(nn.Module):
+    """All levels, or all means, of one stage: features that read the view itself."""
+
+    def __init__(self, plan: Plan, blocks: np.ndarray) -> None:
+        super().__init__()
+        records = plan.schedule.blocks[blocks]
+        sizes = records["n_features"]
+        # Blocks with fewer thresholds get infinite ones, which are dropped again.
+        real = np.arange(sizes.max()) < sizes[:, None]
+        features = (records["first_feature"][:, None] + np.arange(sizes.max()))[real]
+        thresholds = np.full(real.shape, np.inf, plan.precision)
+        thresholds[real] = plan.schedule.threshold[features]
+        self.is_mean = bool(records["kind"][0] == Kind.MEAN)
+        for name, array in {
+            "blocks": blocks,
+            "channels": plan.members[records["combination"], 0],
+            "features": features,
+            "thresholds": thresholds[..., None],
+            "real": np.flatnonzero(real),
+        }.items():
+            self.register_buffer(name, torch.tensor(array))
+
+    def forward(self, signal: Tensor, pooled: Pooled, totals: Tensor) -> None:
+        """Add the counts or sums of a view (cases, channels, time) to ``totals``."""
+        first, stop = (ends[:, self.blocks] for ends in pooled)
+        for cases, times in _chunks(
+            signal, self.thresholds.numel(), range(signal.shape[2])
+        ):
+            values = signal[cases, self.channels, times.start : times.stop]
+            outside = _outside(first[cases], stop[cases], times)
+            if self.is_mean:
+                found = values.masked_fill_(outside, 0).sum(dim=2, dtype=torch.float64)
+            else:
+                values = values.masked_fill_(outside, -torch.inf)[:, :, None]
+                above = values.new_empty(
+                    (len(values), *self.thresholds.shape[:2], len(times))
+                )
+                torch.gt(values, self.thresholds, out=above)
+                found = above.sum(dim=3).flatten(1)[:, self.real].int()
+            totals[cases, self.features] += found
+
+
+def select(plan: Plan, stage: Stage, kind: Kind) -> Selection | None:
+    """Return a stage's levels or means, if it has any."""
+    blocks = np.array(stage.blocks)
+    blocks = blocks[plan.schedule.blocks["kind"][blocks] == kind]
+    return Selection(plan, blocks) if len(blocks) else None
 
 
 class Layers(nn.Module):
-    """The dilation blocks of a plan, grouped by the stage whose view they read."""
+    """The dilation blocks and levels of a plan, grouped by the view that they read."""
 
     def __init__(self, plan: Plan) -> None:
         super().__init__()
-        dilation_of = plan.schedule.block_dilation.__getitem__
-        self.stages = nn.ModuleDict(
-            {
-                _key(stage): nn.ModuleList(
-                    DilationBlock(plan, list(blocks))
-                    for _, blocks in groupby(stage.blocks, dilation_of)
-                )
-                for stage in plan.schedule.stages
-            }
-        )
+        blocks = plan.schedule.blocks
+        self.stages = nn.ModuleDict()
+        for stage in plan.schedule.stages:
+            shapes = [b for b in stage.blocks if blocks["kind"][b] == Kind.SHAPE]
+            dilations = groupby(shapes, blocks["dilation"].__getitem__)
+            layers = [DilationBlock(plan, own) for _, own in dilations]
+            levels = select(plan, stage, Kind.LEVEL)
+            self.stages[_key(stage)] = nn.ModuleList(filter(None, [*layers, levels]))
 
     def forward(
-        self, stage: Stage, signal: Tensor, inside: Tensor | None, counts: Tensor
+        self, stage: Stage, signal: Tensor, pooled: Pooled, counts: Tensor
     ) -> None:
         """Add one stage's counts to ``counts`` (cases, features)."""
-        blocks = self.stages[_key(stage)]
-        with progress(stage.view, len(blocks), "dilations") as advance:
-            for block in blocks:
-                block(signal, inside, counts)
+        layers = self.stages[_key(stage)]
+        with progress(stage.view, len(layers), "layers") as advance:
+            for layer in layers:
+                layer(signal, pooled, counts)
                 advance(1)
 
 

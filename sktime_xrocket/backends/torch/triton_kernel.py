@@ -10,15 +10,32 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from sktime_xrocket.core.kernels import TAP_ORDER
+from sktime_xrocket.backends.torch.layers import Pooled
+from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.schedule import Stage
+from sktime_xrocket.core.schedule import BLOCK, CELL, Stage
 
 #: One warp sums its counts without shared memory. Fused multiply-adds would round
 #: differently from the other back ends.
 OPTIONS = {"num_warps": 1, "enable_fp_fusion": False}
 #: The most programs in one launch.
 MAX_PROGRAMS = 2**31 - 1
+
+
+def _columns(dtype: np.dtype, names: str) -> list[tl.constexpr]:
+    """Return the width of a table of the schedule, and where some columns are."""
+    fields = list(dtype.names or ())
+    return [tl.constexpr(n) for n in (len(fields), *map(fields.index, names.split()))]
+
+
+BLOCK_WIDTH, KIND, DILATION, FIRST_FEATURE = _columns(
+    BLOCK, "kind dilation first_feature"
+)
+_, FIRST_CELL, N_CELLS = _columns(BLOCK, "first_cell n_cells")
+_, FIRST_MEMBER, N_MEMBERS = _columns(BLOCK, "first_member n_members")
+CELL_WIDTH, OFFSET, N_FEATURES = _columns(CELL, "offset n_features")
+_, FIRST_TAP, SECOND_TAP, LAST_TAP = _columns(CELL, "first_tap second_tap last_tap")
+SHAPE, MEAN = tl.constexpr(int(Kind.SHAPE)), tl.constexpr(int(Kind.MEAN))
 
 
 def tile_length(length: int, precision: str, multiply: bool) -> int:
@@ -29,8 +46,8 @@ def tile_length(length: int, precision: str, multiply: bool) -> int:
 
 @triton.jit
 def _tap(source, tap, first, size, TIME: tl.constexpr):  # type: ignore[no-untyped-def]
-    """Return the sum of ``size`` channels at one tap of each row: (rows, TIME)."""
-    signal, stride, members, start, dilation = source
+    """Return the signed sum of ``size`` channels at each row's tap: (rows, TIME)."""
+    signal, stride, members, signs, start, dilation = source
     # The signal has TIME zeros at each end, so a clamp replaces masks.
     place = tl.minimum(
         tl.maximum(start + TIME + (tap - 4) * dilation, 0), stride - TIME
@@ -38,7 +55,8 @@ def _tap(source, tap, first, size, TIME: tl.constexpr):  # type: ignore[no-untyp
     times = tl.arange(0, TIME)[None, :]
     total = tl.load(signal + tl.load(members + first) * stride + place + times)
     for member in range(first + 1, first + size):
-        total += tl.load(signal + tl.load(members + member) * stride + place + times)
+        own = tl.load(signal + tl.load(members + member) * stride + place + times)
+        total += own * tl.load(signs + member)
     return total
 
 
@@ -67,53 +85,68 @@ def _activation(source, taps, center, total, first, size, TIME: tl.constexpr):  
         "n_channels",
         "stride",
         "n_features",
+        "all_blocks",
     ]
 )
 def count_kernel(  # type: ignore[no-untyped-def]
     signal,
-    lengths,
+    firsts,
+    stops,
     counts,
     blocks,
     cells,
     thresholds,
     members,
+    signs,
     first_block,
     n_blocks,
     n_tiles,
     n_channels,
     stride,
     n_features,
+    all_blocks,
     MULTIPLY: tl.constexpr,
     CELLS: tl.constexpr,
     TIME: tl.constexpr,
 ):
     """Add counts to ``counts`` (cases, features), taking CELLS cells at a time.
 
-    ``blocks`` is ``Plan.block_table``. A row of ``cells`` is the kernel's three heavy
-    taps, its first feature and its number of features.
+    ``blocks`` and ``cells`` are the schedule's tables, and ``firsts`` and ``stops`` are
+    (cases, all_blocks). Means are left to torch.
     """
     program = tl.program_id(0)
     case = (program // n_blocks // n_tiles).to(tl.int64)
-    start = (program // n_blocks % n_tiles).to(tl.int64) * TIME
-    remaining = (tl.load(lengths + case) - start).to(tl.int32)
-    if remaining > 0:
-        block = blocks + (first_block + program % n_blocks) * 7
-        first_cell, n_cells = tl.load(block), tl.load(block + 1).to(tl.int32)
-        first, size = tl.load(block + 4), tl.load(block + 5)
+    position = first_block + program % n_blocks
+    block = blocks + position * BLOCK_WIDTH
+    kind = tl.load(block + KIND)
+    start = tl.load(firsts + case * all_blocks + position)
+    start += (program // n_blocks % n_tiles).to(tl.int64) * TIME
+    remaining = (tl.load(stops + case * all_blocks + position) - start).to(tl.int32)
+    if (remaining > 0) & (kind != MEAN):
+        first_cell = tl.load(block + FIRST_CELL)
+        n_cells = tl.load(block + N_CELLS).to(tl.int32)
+        first, size = tl.load(block + FIRST_MEMBER), tl.load(block + N_MEMBERS)
         signal += case * n_channels * stride
-        counts += case * n_features
-        source = (signal, stride, members, start, tl.load(block + 6))
+        counts += case * n_features + tl.load(block + FIRST_FEATURE)
+        thresholds += tl.load(block + FIRST_FEATURE)
+        source = (signal, stride, members, signs, start, tl.load(block + DILATION))
 
         n_summed = 1 if MULTIPLY else size
         center, total = _shared(source, first, n_summed, TIME)
-        # NaN is above no threshold, so the padding never counts.
+        # A level's taps are all the centre, which leaves minus this as its activation.
+        total = tl.where(kind == SHAPE, total, -center)
+        # NaN is above no threshold, so points that are not pooled never count.
         total = tl.where(tl.arange(0, TIME)[None, :] < remaining, total, float("nan"))
         for done in range(0, n_cells, CELLS):
             rows = done + tl.arange(0, CELLS)[:, None]
-            cell = cells + (first_cell + tl.minimum(rows, n_cells - 1)) * 5
-            taps = (tl.load(cell), tl.load(cell + 1), tl.load(cell + 2))
-            feature = tl.load(cell + 3)
-            n = tl.where(rows < n_cells, tl.load(cell + 4), 0)
+            cell = cells + (first_cell + tl.minimum(rows, n_cells - 1)) * CELL_WIDTH
+            taps = (
+                tl.load(cell + FIRST_TAP),
+                tl.load(cell + SECOND_TAP),
+                tl.load(cell + LAST_TAP),
+            )
+            feature = tl.load(cell + OFFSET)
+            n = tl.where(rows < n_cells, tl.load(cell + N_FEATURES), 0)
             value = _activation(source, taps, center, total, first, n_summed, TIME)
             if MULTIPLY:
                 for member in range(first + 1, first + size):
@@ -130,16 +163,12 @@ class FusedCounter:
 
     def __init__(self, plan: Plan, device: torch.device) -> None:
         schedule = plan.schedule
-        cells = [
-            TAP_ORDER[schedule.cell_kernel],
-            schedule.cell_start[:-1],
-            np.diff(schedule.cell_start),
-        ]
         tables = (
-            plan.block_table,
-            np.column_stack(cells).astype(np.int32),
+            schedule.blocks.view(np.int64),
+            schedule.cells.view(np.int32),
             schedule.threshold,
             plan.members.astype(np.int64),
+            plan.signs.astype(plan.precision),
         )
         self.tables = [torch.tensor(t, device=device).contiguous() for t in tables]
         self.precision, self.multiply = plan.precision, plan.multiply
@@ -147,14 +176,10 @@ class FusedCounter:
         self.cells = 1 if device.type == "cuda" else 128
 
     def __call__(
-        self, stage: Stage, signal: Tensor, inside: Tensor | None, counts: Tensor
+        self, stage: Stage, signal: Tensor, pooled: Pooled, counts: Tensor
     ) -> None:
         """Add one stage's counts to ``counts`` (cases, features)."""
         n_cases, n_channels, length = signal.shape
-        if inside is None:
-            lengths = torch.full((n_cases,), length, device=signal.device)
-        else:
-            lengths = inside.sum(dim=(1, 2))
         time = tile_length(length, self.precision, self.multiply)
         n_tiles = triton.cdiv(length, time)
         padded = torch.nn.functional.pad(signal, (time, time)).contiguous()
@@ -164,7 +189,7 @@ class FusedCounter:
                 n_blocks = min(step, stage.blocks.stop - first)
                 count_kernel[(n_cases * n_tiles * n_blocks,)](
                     padded,
-                    lengths,
+                    *pooled,
                     counts,
                     *self.tables,
                     first,
@@ -173,6 +198,7 @@ class FusedCounter:
                     n_channels,
                     padded.shape[2],
                     counts.shape[1],
+                    pooled.first.shape[1],
                     MULTIPLY=self.multiply,
                     CELLS=self.cells,
                     TIME=time,

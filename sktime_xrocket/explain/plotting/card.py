@@ -21,7 +21,10 @@ from sktime_xrocket.explain.plotting.plots import (
     time_axis,
 )
 from sktime_xrocket.explain.words import (
+    Units,
     channel_words,
+    level_words,
+    part_words,
     shape_words,
     signal_words,
     span_words,
@@ -29,6 +32,7 @@ from sktime_xrocket.explain.words import (
 
 CARD_SIZE = (9.0, 4.6)
 MOST_CLASSES = 16
+_NOTHING = ", there is nothing to measure"
 
 
 def plot_card(
@@ -45,22 +49,28 @@ def plot_card(
 
     plan = background.plan.take(np.array([position]))
     [row] = feature_table(plan).itertuples()
-    shares = background.features[:, position]
-    # A case in which the feature is high, but not an outlier.
-    case = np.argsort(shares, kind="stable")[[int(0.9 * len(shares))]]
+    shares = background.measured[:, position]
+    # A case in which the feature is high, but not an outlier, and not just neutral.
+    ranked = np.argsort(shares, kind="stable")
+    ranked = ranked[shares[ranked] != plan.neutral[0]] if np.ptp(shares) else ranked
+    case = ranked[[int(0.9 * len(ranked))]]
     values, lengths = background.panel.padded(case)
     activation = activations(plan, values, lengths)[0, 0]
-    views = Views(np, *plan.standardized(np, values, lengths))
-    view = views.take(row.view, row.dilation)
     title = f"In case {text(background.panel.case_id(int(case[0])))}"
-    _draw_taps(
-        ax,
-        row,
-        view[0, list(plan.combinations[plan.combination[0]])],
-        activation,
-        sampling_rate,
-    )
-    _draw_activation(below, row, activation, sampling_rate, title)
+    channels = list(plan.combinations[plan.combination[0]])
+    if row.kind == "shape":
+        batch = plan.standardized(np, values, lengths)
+        view = Views(np, batch.z, batch.inside).take(row.view, row.dilation)
+        _draw_taps(ax, row, view[0, channels], activation, sampling_rate)
+        _draw_activation(below, row, activation, sampling_rate, title)
+    else:
+        units = Units.of(plan, row)
+        _draw_signal(ax, row, values[0, channels[0]], sampling_rate)
+        _draw_level(below, row, units, activation, sampling_rate, title)
+        shares = units.convert(shares.astype(float)) if row.kind == "mean" else shares
+    beside.set_xlabel("mean" if row.kind == "mean" else "time above threshold")
+    if row.kind != "mean":
+        beside.xaxis.set_major_formatter(percent)
     _draw_distribution(beside, background, shares)
     for panel in (ax, below, beside):
         panel.spines[["top", "right"]].set_visible(False)
@@ -78,7 +88,9 @@ def _draw_taps(
     length, half = len(activation), CENTER * row.dilation
     # A match with all nine taps on the signal is the clearest, if there is one.
     margin = half if (activation[half:-half] > row.threshold).any() else 0
-    best = margin + int(activation[margin : length - margin].argmax())
+    best = margin + int(
+        np.nan_to_num(activation, nan=-np.inf)[margin : length - margin].argmax()
+    )
     taps = best + (np.arange(N_TAPS) - CENTER) * row.dilation
     real, heavy = (taps >= 0) & (taps < length), np.array(row.pattern) > 0
     shown = slice(max(0, best - 2 * half - 4), best + 2 * half + 5)
@@ -129,27 +141,68 @@ def _draw_activation(
     ax: Axes, row: Any, activation: np.ndarray, sampling_rate: float | None, title: str
 ) -> None:
     times = time_axis(ax, len(activation), sampling_rate)
-    above = activation > row.threshold
     ax.plot(times, activation, color=INK, linewidth=1)
-    ax.axhline(row.threshold, color=RED, linewidth=1, linestyle="--")
-    ax.fill_between(
-        times,
-        row.threshold,
-        activation,
-        above,
-        interpolate=True,
-        color=RED,
-        alpha=0.3,
-        linewidth=0,
-    )
+    ax.update_datalim([(0, row.threshold), (times[-1], row.threshold)])
+    title += _mark_above(ax, times, activation, row.threshold, f"{row.threshold:.3g}")
     ax.set_ylabel("activation")
-    title += f", above {row.threshold:.3g} for {above.mean():.0%} of the time"
+    ax.set_title(title, loc="left", fontsize="medium")
+
+
+def _mark_above(
+    ax: Axes, times: np.ndarray, pooled: np.ndarray, threshold: float, words: str
+) -> str:
+    """Shade what is above the threshold, and say for how much of the time."""
+    above = pooled > threshold
+    ax.axhline(threshold, color=RED, linewidth=1, linestyle="--")
+    style: dict[str, Any] = {"color": RED, "alpha": 0.3, "linewidth": 0}
+    ax.fill_between(times, threshold, pooled, above, interpolate=True, **style)
+    n_pooled = np.count_nonzero(~np.isnan(pooled))
+    if n_pooled == 0:
+        return _NOTHING
+    return f", above {words} for {above.sum() / n_pooled:.0%} of the time"
+
+
+def _draw_signal(
+    ax: Axes, row: Any, signal: np.ndarray, sampling_rate: float | None
+) -> None:
+    """Show the channel that a level or mean is of."""
+    ax.plot(time_axis(ax, len(signal), sampling_rate), signal, color=INK, linewidth=1)
+    ax.set_ylabel(text(channel_words(row.channels[0]), 20))
+    subject = text(level_words(row, sampling_rate) + part_words(row), 72)
+    heading = f"{row.kind.capitalize()} of {subject}"
+    ax.set_title(f"{text(row.Index, 64)}\n{heading}", loc="left", fontsize="medium")
+
+
+def _draw_level(
+    ax: Axes,
+    row: Any,
+    units: Units,
+    activation: np.ndarray,
+    sampling_rate: float | None,
+    title: str,
+) -> None:
+    """Show the view in the channel's units, dark where it is pooled."""
+    times = time_axis(ax, len(activation), sampling_rate)
+    middles = (np.arange(len(times)) + 0.5) / len(times)
+    view = units.convert(activation.astype(float))
+    pooled = np.where((row.start <= middles) & (middles < row.stop), view, np.nan)
+    ax.plot(times, view, color=GREY, linewidth=0.6)
+    marker = "o" if np.count_nonzero(~np.isnan(pooled)) == 1 else ""
+    ax.plot(times, pooled, color=INK, linewidth=1, marker=marker)
+    if row.kind == "level":
+        threshold = units.convert(row.threshold)
+        title += _mark_above(ax, times, pooled, threshold, units.words(row.threshold))
+    elif np.isnan(pooled).all():
+        title += _NOTHING
+    else:
+        mean = activation[~np.isnan(pooled)].mean(dtype=float)
+        ax.axhline(units.convert(mean), color=RED, linewidth=1, linestyle="--")
+        title += f", the mean is {units.words(mean)}"
+    ax.set_ylabel(f"{row.view} view")
     ax.set_title(title, loc="left", fontsize="medium")
 
 
 def _draw_distribution(ax: Axes, background: Background, shares: np.ndarray) -> None:
-    ax.set_xlabel("time above threshold")
-    ax.xaxis.set_major_formatter(percent)
     dots: dict[str, Any] = {"s": 9, "color": BLUE, "alpha": 0.55, "linewidths": 0}
     if background.outcome is not None:
         ax.scatter(shares, background.outcome[:, 0], **dots)

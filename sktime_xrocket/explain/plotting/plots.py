@@ -9,12 +9,15 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
 from sktime_xrocket.core.kernels import PATTERNS
+from sktime_xrocket.core.kinds import NO_KERNEL
 from sktime_xrocket.explain.explanation import Explanation
 from sktime_xrocket.explain.words import channel_words, shape_words, span_words
 
 INK, BLUE, RED, GREY = "#222222", "#3b75af", "#c4402f", "#8a8a8a"
 MOST_BARS = 24
 LONGEST_LABEL = 48
+#: One dilation is a different stretch of time to a shape and to a level.
+TIME_SCALES = ["kind", "dilation"]
 
 
 def text(value: object, longest: int = LONGEST_LABEL) -> str:
@@ -54,20 +57,28 @@ def case_size(n_channels: int) -> tuple[float, float]:
 def group_labels(table: pd.DataFrame, sampling_rate: float | None) -> list[str]:
     """Name the rows of an importance table in words."""
 
-    def words(key: str, value: Any) -> str:
+    def words(key: str, value: Any, span: int) -> str:
         if key == "channel":
             return channel_words(value)
         if key == "channels":
             return " & ".join(map(channel_words, value))
         if key == "dilation":
-            return span_words(8 * value + 1, sampling_rate)
+            return span_words(span, sampling_rate)
+        if key == "kind":
+            return f"{value}s"
+        if key == "kernel" and value == NO_KERNEL:
+            return "no kernel: levels and means"
         if key == "kernel":
             return f"kernel {value}: {shape_words(PATTERNS[value])}"
         return str(value)
 
     keys = table.index.names
     rows = table.index if len(keys) > 1 else [(value,) for value in table.index]
-    return [", ".join(map(words, keys, row)) for row in rows]
+    spans = table.get("span", [0] * len(table))
+    return [
+        ", ".join(words(key, value, span) for key, value in zip(keys, row, strict=True))
+        for row, span in zip(rows, spans, strict=True)
+    ]
 
 
 def plot_importance(
@@ -76,7 +87,9 @@ def plot_importance(
     """Draw an importance table's largest rows."""
     shown = table.head(MOST_BARS)
     if table.index.names == ["dilation"]:
-        shown = shown.sort_index()
+        shown = shown.sort_values("span")
+    elif table.index.names == TIME_SCALES:
+        shown = shown.sort_values(["kind", "span"], ascending=[False, True])
     ax = axes_of_size(ax, importance_size(len(shown)))
     rows = np.arange(len(shown))
     ax.barh(rows, shown["importance"], height=0.68, color=BLUE)
@@ -143,11 +156,11 @@ def _case_title(explanation: Explanation, i: int) -> str:
     elif explanation.versus is not None:
         question += f" and not {text(explanation.versus)}"
     score, base = explanation.scores[i], explanation.base_values[i]
-    detail = f"score {score:#.3g}, from a base of {base:#.3g}; "
-    if explanation.exact:
-        detail += f"{explanation.edge_scores[i]:+.2g} rests on padded edges"
-    else:
-        detail += "occlusion map, not exact"
+    detail = f"score {score:#.3g}, from a base of {base:#.3g}"
+    if not explanation.exact:
+        detail += "; occlusion map, not exact"
+    elif explanation.edge_scores[i]:
+        detail += f"; {explanation.edge_scores[i]:+.2g} rests on padded edges"
     if explanation.steps_before:
         detail += (
             f"\nas XRocket saw it, after {text(', '.join(explanation.steps_before))}"

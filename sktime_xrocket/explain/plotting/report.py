@@ -38,11 +38,15 @@ _QUESTIONS = {
     "group": "Which groups of channels matter?",
     "channel": "Which channels matter?",
     "channels": "Which channels matter together?",
+    "kind": "Level or shape?",
     "dilation": "On which time scale?",
     "view": "In which view of the signal?",
 }
 _HINTS = {
-    "dilation": "A time scale is the stretch of signal that one pattern covers.",
+    "kind": "A shape is a pattern such as a peak, at any height. A level is the share "
+    "of time above some value, and a mean is an average.",
+    "dilation": "A time scale is the stretch of signal that one pattern covers, or "
+    "that a level is averaged over.",
     "view": "Raw is the signal itself, slope its change from point to point, smooth "
     "its moving mean, trend the moving mean of the slope, and envelope how much it "
     "moves.",
@@ -57,7 +61,7 @@ def render(
         _introduction(background),
         _importances(explainer, background, grouped),
         _patterns(explainer),
-        _cases(examples),
+        _cases(examples, background.plan.padding == "zero"),
     ]
     sections = []
     with progress("report", len(chapters), "chapters") as advance:
@@ -89,12 +93,16 @@ def _introduction(background: Background) -> Iterator[str]:
     task = "predicts a number"
     if background.classes is not None:
         task = f"tells apart the classes {', '.join(map(str, background.columns))}"
+    levels = " It also measures how high each channel is." * bool(
+        background.plan.kind.any()
+    )
     yield _tag(
         "p",
         f"This model {task}. It slides small patterns, such as a peak or a rise, along "
         f"{len(background.plan.channels)} channel(s) and measures for what share of "
-        f"the time each matches. It uses {len(background.plan):,} such measurements. "
-        f"This page describes what it does on {len(background.panel):,} cases.",
+        f"the time each matches.{levels} It uses {len(background.plan):,} "
+        "measurements. This page describes what it does on "
+        f"{len(background.panel):,} cases.",
     )
     yield _tag(
         "p",
@@ -110,7 +118,10 @@ def _importances(
         combined = background.plan.members.shape[1] > 1
         if (key == "group" and not grouped) or (key == "channels" and not combined):
             continue
-        table: pd.DataFrame = explainer.importance(key)
+        by_kind = key == "dilation" and background.plan.kind.any()
+        table: pd.DataFrame = explainer.importance(
+            plots.TIME_SCALES if by_kind else key
+        )
         if len(table) == 1:
             continue
         first = plots.group_labels(table.head(1), explainer.sampling_rate)[0]
@@ -145,16 +156,19 @@ def _patterns(explainer: Any) -> Iterator[str]:
     yield "</ol>"
 
 
-def _cases(examples: Explanation) -> Iterator[str]:
+def _cases(examples: Explanation, padded: bool) -> Iterator[str]:
     yield _tag("h2", "When?")
     colours = "raise the prediction, and blue ones lower it"
     if not examples.regression:
         colours = "speak for the predicted class, and blue ones against it"
+    edges = (
+        "Near each end, a pattern overhangs the series and meets zeros: the padded "
+        "edges. "
+    )
     yield _tag(
         "p",
         f"Some typical cases. Red stretches {colours}. Each channel is scaled to its "
-        "own band. Near each end, a pattern overhangs the series and meets zeros: the "
-        f"padded edges. {examples.note}",
+        f"own band. {edges * padded}{examples.note}",
     )
     for i in range(len(examples)):
         size = plots.case_size(len(examples.channels))

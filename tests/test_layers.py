@@ -1,0 +1,49 @@
+"""Imports go one way."""
+
+import ast
+import sys
+from pathlib import Path
+
+import pytest
+
+import sktime_xrocket
+
+ROOT = Path(sktime_xrocket.__file__).parent
+#: A module may import from its own layer and from those before it.
+LAYERS = [
+    {"progress", "blas", "extras"},
+    {"core"},
+    {"backends"},
+    {"engine"},
+    {"head"},
+    {"explain"},
+    {"estimators"},
+    {"aeon", "nn", "distributed", "__init__"},
+    {"__main__"},
+]
+RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
+MODULES = sorted(str(path.relative_to(ROOT)) for path in ROOT.rglob("*.py"))
+
+
+def imports(module, top_level_only=False):
+    tree = ast.parse((ROOT / module).read_text(encoding="utf-8"))
+    for node in tree.body if top_level_only else ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (alias.name.split(".") for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ([*node.module.split("."), alias.name] for alias in node.names)
+
+
+@pytest.mark.parametrize("module", MODULES)
+def test_a_module_imports_nothing_above_it(module):
+    own = RANK[Path(module).parts[0].removesuffix(".py")]
+    # Only `to_torch` reaches up, when it is called, for the class that it returns.
+    for name in imports(module, top_level_only=module == "estimators/features.py"):
+        if name[0] == "sktime_xrocket":
+            assert RANK.get(name[1], RANK["__init__"]) <= own, name
+        elif module.startswith("core/"):
+            assert name[0] in {"numpy", "pandas", *sys.stdlib_module_names}, name
+        if name[:3] == ["sktime_xrocket", "backends", "cpu"] and len(name) > 4:
+            assert module.startswith("backends/cpu/"), name
+        if name[0] == "matplotlib":
+            assert module.startswith("explain/plotting/"), name
