@@ -4,7 +4,7 @@ TORCH ?= torch==2.13.0
 BIN = .venv/bin
 PIP = -m pip install --quiet
 
-.PHONY: demo test test-newest lint bench gpu
+.PHONY: demo test test-newest test-floors lint bench gpu
 
 demo: .venv/demo-ready
 	$(BIN)/python -m sktime_xrocket --report xrocket_report.html
@@ -15,6 +15,10 @@ test: .venv/dev-ready
 # aeon caps numba, numpy and pandas, so the newest get an environment without it.
 test-newest: .venv-newest/ready
 	OMP_NUM_THREADS=1 .venv-newest/bin/pytest -q -n 2
+
+# The oldest release of each dependency that pyproject.toml admits. It takes several GB.
+test-floors: .venv-floors/ready
+	OMP_NUM_THREADS=1 .venv-floors/bin/pytest -q -n 2
 
 lint: .venv/dev-ready
 	$(BIN)/ruff check .
@@ -43,4 +47,10 @@ gpu: .venv/dev-ready
 .venv-newest/ready: pyproject.toml
 	$(PYTHON) -m venv .venv-newest
 	.venv-newest/bin/python $(PIP) --upgrade --upgrade-strategy eager -e ".[plot,test]"
+	touch $@
+
+.venv-floors/ready: pyproject.toml
+	$(PYTHON) -m venv .venv-floors
+	.venv-floors/bin/python .ci/floors.py > .venv-floors/floors.txt
+	.venv-floors/bin/python $(PIP) -c .venv-floors/floors.txt -e ".[torch,plot,aeon,dask,test]"
 	touch $@

@@ -2,6 +2,7 @@
 
 from sktime_xrocket.estimators.supervised import XRocketClassifier, XRocketRegressor
 from sktime_xrocket.estimators.transformer import XRocket
+from sktime_xrocket.estimators.windows import windows
 from sktime_xrocket.explain.explainer import Explainer
 from sktime_xrocket.progress import show_progress
 
@@ -11,4 +12,5 @@ __all__ = [
     "XRocketClassifier",
     "XRocketRegressor",
     "show_progress",
+    "windows",
 ]

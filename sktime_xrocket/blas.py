@@ -11,22 +11,35 @@ from functools import cache
 
 from threadpoolctl import ThreadpoolController
 
-_controller = cache(ThreadpoolController)
 _lock = threading.Lock()
 _limits = ExitStack()
 _users = 0
 
 
+@cache
+def _libraries(per_thread: bool) -> ThreadpoolController:
+    """Return the BLAS libraries whose limit is each thread's own, or the others."""
+    blas = ThreadpoolController().select(user_api="blas")
+    paths = [
+        info["filepath"]
+        for info in blas.info()
+        if per_thread
+        == (info["internal_api"] == "mkl" or info.get("threading_layer") == "openmp")
+    ]
+    return blas.select(filepath=paths)
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
-    """Limit BLAS until the last of the threads that asked for it is done."""
+    """Limit BLAS; for the whole process, until the last thread that asked is done."""
     global _users
     with _lock:
         if _users == 0:
-            _limits.enter_context(_controller().limit(limits=1, user_api="blas"))
+            _limits.enter_context(_libraries(False).limit(limits=1))
         _users += 1
     try:
-        yield
+        with _libraries(True).limit(limits=1):
+            yield
     finally:
         with _lock:
             _users -= 1

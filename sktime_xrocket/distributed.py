@@ -4,6 +4,7 @@ Each task runs the local engine on a chunk of cases, so features equal the local
 """
 
 from collections.abc import Callable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property, partial, reduce
 from itertools import groupby, pairwise
@@ -19,7 +20,7 @@ from sktime_xrocket.core.moments import Moments, measure
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.estimators.features import FeatureMethods
-from sktime_xrocket.estimators.inputs import numbers
+from sktime_xrocket.estimators.inputs import check_axes, numbers
 from sktime_xrocket.estimators.models import ModelMethods
 from sktime_xrocket.extras import require
 from sktime_xrocket.head.extremes import Extremes
@@ -59,6 +60,7 @@ def fit(model: Any, X: da.Array, y: Any = None) -> Any:
     # Once for all passes: optimizing each would give one key different tasks, on which
     # the scheduler can deadlock.
     panel = _DaskPanel(*dask.optimize(_by_cases(X)))
+    check_axes(panel)
     (y,) = dask.compute(y, traverse=False)
     estimator: Any = model
     return estimator.fit(panel, y if isinstance(model, ModelMethods) else None)
@@ -67,8 +69,14 @@ def fit(model: Any, X: da.Array, y: Any = None) -> Any:
 def transform(model: Any, X: da.Array) -> da.Array:
     """Return the lazy features (cases, features) of a transformer, or of a model's."""
     model._require_fit()
-    transformer = model.transformer_ if isinstance(model, ModelMethods) else model
-    return _features(transformer.plan, _by_cases(X), Compute.of(transformer))
+    if isinstance(model, ModelMethods):
+        model, *others = (own.transformer_ for own in model._outputs().values())
+        if any(other.plan != model.plan for other in others):
+            raise ValueError(
+                "Each label column of this pruned model has features of its own. Pass one "
+                "of the models in model.classifiers_."
+            )
+    return _features(model.plan, _by_cases(X), Compute.of(model))
 
 
 def predict(model: Any, X: da.Array) -> da.Array:
@@ -76,15 +84,21 @@ def predict(model: Any, X: da.Array) -> da.Array:
     if not isinstance(model, ModelMethods):
         raise TypeError("predict needs an XRocketClassifier or XRocketRegressor.")
     model._require_fit()
-    plan, X = model.transformer_.plan, _by_cases(X)
+    # A copy, since the model may be fitted again before the result is computed.
+    model, X = deepcopy(model), _by_cases(X)
+    plan = next(iter(model._outputs().values())).transformer_.plan
     _check_channels(plan, X)
     # One made-up case shows the result's shape and type.
-    example = model._predict(plan.center[None, :, None])
+    example = _predict(model, Panel(plan.center[None, :, None]))
     return _map_cases(_predict, model, X, example)
 
 
 def _predict(model: Any, panel: Panel) -> np.ndarray:
-    return np.asarray(model._predict(panel))
+    columns = [own._predict(panel) for own in model._outputs().values()]
+    if len(columns) == 1:
+        return np.asarray(columns[0])
+    kinds = {column.dtype.kind for column in columns}
+    return np.stack(columns, axis=1, dtype=None if len(kinds) == 1 else object)
 
 
 def _features(plan: Plan, X: da.Array, compute: Compute) -> da.Array:
@@ -202,10 +216,20 @@ class _DaskPanel(Panel):
         ]
         return replace(self, fill=fill, ends=np.concatenate(parts))
 
+    def check_values(self, limits: np.ndarray) -> None:
+        chunks = _chunks(self.cases)
+        _compute(
+            "checks", [dask.delayed(_check)(*c, self.fill, limits) for c in chunks]
+        )
+
     def gather(self, cases: np.ndarray) -> Panel:
         """Fetch some cases in one pass over the chunks that hold them."""
         [values] = _compute("sample", [self.cases[cases]])
         return Panel(numbers(values)).with_gaps(self.fill)
+
+
+def _check(chunk: np.ndarray, start: int, fill: bool, limits: np.ndarray) -> None:
+    _panel(chunk, start).with_gaps(fill).check_values(limits)
 
 
 def _lengths(chunk: np.ndarray) -> np.ndarray | None:

@@ -7,7 +7,6 @@ from functools import partial, singledispatch
 from typing import Any
 
 import numpy as np
-import psutil
 
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.backends.cpu import LANES, find_quantiles, reader
@@ -17,6 +16,7 @@ from sktime_xrocket.core.moments import Moments, measure
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import Settings
+from sktime_xrocket.memory import check_memory
 from sktime_xrocket.progress import one_job, progress
 
 
@@ -41,17 +41,9 @@ def fit(settings: Settings, panel: Panel) -> Plan:
 def conform(plan: Plan, panel: Panel) -> Panel:
     """Return the panel with the plan's channels, after checking all of its values."""
     panel = panel.matched(plan.channels, plan.named, plan.used).with_gaps(plan.fill)
+    panel.check_step(plan.step, plan.dated, "the training cases")
     panel.check_values(plan.limits)
     return panel
-
-
-def check_memory(n_bytes: int, what: str, way_out: str) -> None:
-    """Refuse to allocate more than the machine has."""
-    if n_bytes > 2**28 and n_bytes > (free := psutil.virtual_memory().available):
-        raise ValueError(
-            f"{what} would take {n_bytes / 1e9:,.1f} GB, but only {free / 1e9:,.1f} GB "
-            f"of memory is free. {way_out}"
-        )
 
 
 def check_table(n_cases: int, n_features: int) -> None:
@@ -79,7 +71,21 @@ def transform(
         check_table(len(panel), len(plan))
         out = np.empty((len(panel), len(plan)), dtype=np.float32)
     panel = conform(plan, panel)
-    compute = compute.decided(plan, panel.n_points)
+    return fill(plan, panel, compute.decided(plan, panel), out, reduce)
+
+
+def fill(
+    plan: Plan,
+    panel: Panel,
+    compute: Compute,
+    out: Any,
+    reduce: Callable[[np.ndarray], np.ndarray] | None,
+) -> Any:
+    """Do the work of ``transform`` on a checked panel, with the back end decided."""
+    if compute.tentative:
+        with compute.trying_gpu():
+            return fill(plan, panel, Compute("torch"), out, reduce)
+        compute = compute.on_numba()
     backend, n_threads = compute.build(plan), compute.n_threads
     most = backend.batch_cases
     if n_threads > 1:
@@ -126,7 +132,8 @@ def transform_in_batches(
     plan: Plan, panel: Panel, compute: Compute, n_cases: int, label: str = "transform"
 ) -> Generator[np.ndarray, None, None]:
     """Yield the features of ``n_cases`` cases at a time, in order."""
-    panel, compute = conform(plan, panel), compute.decided(plan, panel.n_points)
+    panel = conform(plan, panel)
+    compute = compute.decided(plan, panel)
     with progress(label, len(panel), "cases") as advance:
         for start in range(0, len(panel), n_cases):
             batch = panel.take(slice(start, start + n_cases))

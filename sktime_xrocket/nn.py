@@ -166,6 +166,7 @@ class XRocketEncoder(torch.nn.Module):
         if self._plan is not None:
             state = self._plan.__getstate__()
             state["channels"] = repr(tuple(map(_literal, state["channels"])))
+            state["time_labels"] = repr(state["time_labels"])
             np.savez(buffer, **state)
         return torch.tensor(np.frombuffer(buffer.getvalue(), np.uint8), device="cpu")
 
@@ -176,7 +177,8 @@ class XRocketEncoder(torch.nn.Module):
             with np.load(io.BytesIO(packed.cpu().numpy().tobytes())) as arrays:
                 state = {k: a if a.ndim else a.item() for k, a in arrays.items()}
             plan = Plan.__new__(Plan)
-            plan.__setstate__(state | {"channels": ast.literal_eval(state["channels"])})
+            texts = state.keys() & {"channels", "time_labels"}
+            plan.__setstate__(state | {k: ast.literal_eval(state[k]) for k in texts})
             if len(plan.channels) != self.in_channels:
                 raise ValueError(
                     f"The state_dict is of an encoder with {len(plan.channels)} "

@@ -4,6 +4,7 @@ import time
 from contextlib import nullcontext
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from terminal import Terminal, printed
@@ -71,6 +72,43 @@ def test_nan_is_read_as_in_a_local_fit(data, missing):
         distributed.transform(model, lazy).compute(), local.transformer_.transform(X)
     )
     assert_allclose(model.decision_function(X), local.decision_function(X), atol=0.01)
+
+
+def test_a_lazy_result_is_of_the_model_as_it_was(data):
+    X, y = data[0][:200].copy(), data[1][:200]
+    model, lazy = (
+        XRocketClassifier(XRocket(500)).fit(X, y),
+        da.from_array(X, (70, -1, -1)),
+    )
+    expected = model.predict(X), model.transformer_.transform(X)
+    results = distributed.predict(model, lazy), distributed.transform(model, lazy)
+    X[:] = X[::-1] * 2
+    model.fit(X, (y + 1) % 3)
+    for result, own in zip(results, expected, strict=True):
+        assert_array_equal(result.compute(), own)
+
+
+def test_several_label_columns(data):
+    X, y = data[0][:200], data[1][:200]
+    labels = pd.DataFrame({"size": y, "loud": np.where(y == 2, "yes", "no")})
+    lazy, local = (
+        da.from_array(X, (70, -1, -1)),
+        XRocketClassifier(XRocket(500)).fit(X, labels),
+    )
+    model = distributed.fit(local.clone(), lazy, labels)
+    assert_array_equal(distributed.predict(model, lazy).compute(), local.predict(X))
+    assert_array_equal(
+        distributed.transform(model, lazy).compute(), XRocket(500).fit_transform(X)
+    )
+
+
+def test_fill_values_and_turned_axes_are_refused(data):
+    X = data[0].copy()
+    X[2500, 1, 7] = 9.97e36
+    with pytest.raises(ValueError, match="case 2500, channel 1, time point 7"):
+        distributed.fit(XRocket(500), da.from_array(X, (700, -1, -1)))
+    with pytest.raises(ValueError, match="transpose"):
+        distributed.fit(XRocket(), da.from_array(X).transpose(0, 2, 1))
 
 
 @pytest.mark.parametrize("n_cases", [200, 3000])

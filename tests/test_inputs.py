@@ -3,7 +3,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numba.core import event
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from sktime.transformations.impute import Imputer
 
 from sktime_xrocket import XRocket
@@ -142,9 +142,14 @@ def test_input_is_untouched(X):
 def test_units_and_offsets_do_not_matter(rng, scale, offset):
     # On a grid that survives the offset, so that both inputs hold the same signal.
     X = np.round(rng.normal(size=(8, 2, 100)) * 2**16) / 2**16
-    assert_array_equal(
-        small().fit_transform(X * scale + offset), small().fit_transform(X)
+    found, expected = (
+        small().fit_transform(X * scale + offset),
+        small().fit_transform(X),
     )
+    shares = ~expected.columns.str.contains("mean")
+    assert_array_equal(found.loc[:, shares], expected.loc[:, shares])
+    # A mean feels the rounding of the centre, which is 1e-7 beside an offset of 1e9.
+    assert_allclose(found, expected, rtol=0, atol=3e-7)
 
 
 @pytest.mark.parametrize("standardize", [True, False])

@@ -8,7 +8,6 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from sktime_xrocket import XRocket
-from sktime_xrocket.backends.choice import Compute
 
 torch = pytest.importorskip("torch")
 
@@ -129,14 +128,6 @@ def test_global_state_is_left_alone(x):
 def test_a_missing_device_is_named(rng, device):
     with pytest.raises(ValueError, match=f"device='{device}'"):
         XRocket(device=device).fit(rng.normal(size=(2, 1, 20)))
-
-
-def test_auto_takes_a_gpu_only_for_large_jobs(rng, monkeypatch):
-    plan = XRocket().fit(rng.normal(size=(2, 1, 20))).plan
-    for available in (False, True):
-        monkeypatch.setattr(torch.cuda, "is_available", lambda seen=available: seen)
-        chosen = [Compute("auto").decided(plan, n).backend for n in (10**4, 10**8)]
-        assert chosen == ["numba", "torch" if available else "numba"]
 
 
 def test_a_torch_model_runs_without_torch(x, tmp_path, python):

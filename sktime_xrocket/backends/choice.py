@@ -1,8 +1,10 @@
 """Which back end a job runs on."""
 
+import logging
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from importlib.util import find_spec
@@ -13,6 +15,8 @@ import joblib
 import numpy as np
 
 from sktime_xrocket.backends.cpu import NumbaBackend
+from sktime_xrocket.core.kinds import Kind
+from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import check_choice
 from sktime_xrocket.extras import require
@@ -21,6 +25,10 @@ from sktime_xrocket.extras import require
 #: 0.1 s where torch has already started it.
 GPU_WORK = 10**11
 GPU_WORK_WHEN_READY = 3 * 10**9
+#: The cases, and the most points of each, on which a GPU must first match numba.
+TRIAL_CASES, TRIAL_POINTS = 4, 2**14
+
+_gpu_failed = False
 
 
 class Backend(Protocol):
@@ -42,11 +50,15 @@ class Backend(Protocol):
 
 @dataclass(frozen=True)
 class Compute:
-    """Checked options for where the work runs. They never change a result."""
+    """Checked options for where the work runs. They never change a result.
+
+    ``tentative`` says that "auto" chose torch, so numba takes over if that fails.
+    """
 
     backend: str = "numba"
     device: Any = None
     n_jobs: int | None = 1
+    tentative: bool = False
 
     @classmethod
     def of(cls, model: Any) -> Self:
@@ -85,8 +97,10 @@ class Compute:
     def _insists_on_torch(self) -> bool:
         return self.backend == "torch" or self.device not in (None, "cpu")
 
-    def decided(self, plan: Plan, n_points: int) -> Self:
-        """Return the options with "numba" or "torch" chosen for a job of this size."""
+    def decided(self, plan: Plan, panel: Panel) -> Self:
+        """Return the options with "numba" or "torch" chosen for a checked panel."""
+        if self.tentative:
+            return self.on_numba() if _gpu_failed else self
         use_torch = self._insists_on_torch()
         if use_torch:
             try:
@@ -96,11 +110,31 @@ class Compute:
                 message = f"Computing the same features with numba instead. {error}"
                 warnings.warn(message, stacklevel=2)
                 use_torch = False
-        elif self.backend == "auto" and self.device is None:
-            use_torch = _gpu_repays(n_points * len(plan) // self.n_threads)
         if use_torch:
             return replace(self, backend="torch", n_jobs=1)
-        return replace(self, backend="numba", device=None)
+        if self.backend == "auto" and self.device is None:
+            with self.trying_gpu():
+                work = panel.n_points * len(plan) // self.n_threads
+                if _gpu_repays(work) and _kernel_agrees(plan, panel):
+                    return replace(self, backend="torch", tentative=True)
+        return self.on_numba()
+
+    def on_numba(self) -> Self:
+        """Return the options for the CPU."""
+        return replace(self, backend="numba", device=None, tentative=False)
+
+    @staticmethod
+    @contextmanager
+    def trying_gpu() -> Iterator[None]:
+        """Swallow any failure of work that numba can redo, and try no GPU again."""
+        global _gpu_failed
+        try:
+            yield
+        except Exception:
+            _gpu_failed = True
+            logging.getLogger("sktime_xrocket").warning(
+                "The GPU failed, so this process goes on with numba.", exc_info=True
+            )
 
     def build(self, plan: Plan) -> Backend:
         """Return the back end that ``decided`` chose."""
@@ -112,9 +146,13 @@ class Compute:
 
 
 def _gpu_repays(work: int) -> bool:
+    if _gpu_failed or work < GPU_WORK_WHEN_READY:
+        return False
     loaded = sys.modules.get("torch")
     ready = loaded is not None and loaded.cuda.is_initialized()
-    if work < (GPU_WORK_WHEN_READY if ready else GPU_WORK) or not find_spec("torch"):
+    if (work < GPU_WORK and not ready) or not (
+        find_spec("torch") and find_spec("triton")
+    ):
         return False
     # A CPU-only build is not worth the seconds and memory that its import takes.
     if loaded is None and version("torch").endswith("+cpu"):
@@ -122,3 +160,23 @@ def _gpu_repays(work: int) -> bool:
     import torch
 
     return bool(torch.cuda.is_available())
+
+
+def _kernel_agrees(plan: Plan, panel: Panel) -> bool:
+    """Return whether the fused kernel would run; raise if it differs from numba."""
+    from sktime_xrocket.backends.torch.backend import TorchBackend, is_fused
+
+    gpu = TorchBackend(plan, None)
+    if not is_fused(gpu.device):
+        return False
+    first = range(min(len(panel), TRIAL_CASES))
+    cases = [panel.case(i)[:, :TRIAL_POINTS] for i in first]
+    expected, found = np.empty((2, len(cases), len(plan)), np.float32)
+    for case, row in zip(cases, expected, strict=True):
+        NumbaBackend(plan).count(case[None], np.array([case.shape[1]]), row[None], map)
+    gpu.count(*Panel(cases).padded(slice(None)), found, map)
+    # A mean may differ in its last bit, by the order of its sum.
+    slack = np.spacing(abs(expected)) * (plan.kind[plan.schedule.order] == Kind.MEAN)
+    if not (abs(found - expected) <= slack).all():
+        raise RuntimeError("The GPU kernel's features differ from numba's.")
+    return True

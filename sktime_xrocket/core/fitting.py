@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from sktime_xrocket.core.batch import Batch
+from sktime_xrocket.core.batch import Batch, standardize
 from sktime_xrocket.core.grid import Grid, build_grid
 from sktime_xrocket.core.kernels import N_KERNELS
 from sktime_xrocket.core.kinds import NO_KERNEL, Kind
@@ -24,6 +24,9 @@ NEUTRAL_CASES, NEUTRAL_POINTS = 32, 2**17
 NEUTRAL_LENGTH = 2**17
 #: Unstandardized data beyond these sizes gets no means, as float32 cannot square them.
 MEAN_SIZES = (1e-12, 1e12)
+#: A training value above the first size is taken for a fill value if it is also the
+#: second times its channel's usual step.
+FILL_VALUE, RESOLUTION = 1e9, 2.0**34
 
 _KERNELS = np.arange(N_KERNELS)[:, None]
 _DTYPES: dict[str, Any] = {
@@ -47,6 +50,7 @@ class Tools(NamedTuple):
 
 def fit_plan(settings: Settings, panel: Panel, tools: Tools) -> Plan:
     """Fit a plan."""
+    step, dated = _time_step(panel)
     panel = panel.with_gaps(settings.missing == "fill")
     lengths = panel.lengths if panel.ragged else panel.lengths[:1]
     grid = build_grid(settings, panel.n_channels, lengths)
@@ -69,7 +73,10 @@ def fit_plan(settings: Settings, panel: Panel, tools: Tools) -> Plan:
         grid = grid._replace(families=[f for f in grid.families if f.kind != Kind.MEAN])
 
     sample = Sample(panel, grid.families, settings.padding)
-    precision, lift = choose_precision(sample.neighbours(center, scale), peak, multiply)
+    pairs = sample.neighbours()
+    _check_resolution(panel, pairs, moments)
+    z = standardize(np, pairs, np.full(len(pairs), 2), center, scale, "float64").z
+    precision, lift = choose_precision(z, peak, multiply)
     taps = sample.taps(center, scale, precision, tools.reader)
     thresholds = fit_thresholds(grid, sample, taps, lift, multiply, tools.quantiles)
     rows = _spell_out(grid, thresholds.astype(precision))
@@ -84,6 +91,9 @@ def fit_plan(settings: Settings, panel: Panel, tools: Tools) -> Plan:
         multiply=multiply,
         padding=settings.padding,
         fill=panel.fill,
+        step=step,
+        dated=dated,
+        time_labels=panel.time_labels,
         digits=grid.digits,
         **rows.take(rows.sorting())._asdict(),
     )
@@ -92,12 +102,37 @@ def fit_plan(settings: Settings, panel: Panel, tools: Tools) -> Plan:
     return plan
 
 
+def _time_step(panel: Panel) -> tuple[float, bool]:
+    if (steps := panel.steps) is None:
+        return 0.0, False
+    step = steps.common()
+    # Numbers that differ in step may be shares of each case's length, and not times.
+    if not steps.dated and step and steps.first_other(step) is not None:
+        return 0.0, False
+    panel.check_step(step, steps.dated, "most cases")
+    return step, steps.dated
+
+
+def _check_resolution(panel: Panel, pairs: np.ndarray, moments: Moments) -> None:
+    """Refuse a value beside which rounding would swallow the rest of its channel."""
+    sizes = np.maximum(-moments.low, moments.high)
+    limits = np.full(len(sizes), np.inf)
+    for channel in np.flatnonzero(sizes > FILL_VALUE):
+        steps = np.abs(np.diff(pairs[:, channel]))
+        steps = steps[steps > 0]
+        spread_out = moments.high[channel] - moments.low[channel]
+        if len(steps) and spread_out / RESOLUTION > np.median(steps):
+            limits[channel] = sizes[channel] / 2
+    if np.isfinite(limits).any():
+        panel.check_values(limits)
+
+
 def _neutral(plan: Plan, panel: Panel, tools: Tools) -> np.ndarray:
     """Return each feature's mean over the cases that give it something to pool."""
     room = NEUTRAL_POINTS * len(panel) // panel.n_points
     chosen = spread(len(panel), int(np.clip(room, 4, NEUTRAL_CASES)))
     cases = [panel.case(i)[:, :NEUTRAL_LENGTH] for i in chosen]
-    values = tools.transform(plan, replace(panel, cases=cases, ids=None))
+    values = tools.transform(plan, replace(panel, cases=cases, ids=None, steps=None))
     known = values == values
     counts = len(values) if known.all() else known.sum(axis=0)
     totals = values.sum(axis=0, dtype=np.float64, where=known)

@@ -10,6 +10,7 @@ import numpy as np
 
 from sktime_xrocket.core.gaps import filled, unpadded_lengths
 from sktime_xrocket.core.settings import MAX_LENGTH
+from sktime_xrocket.core.steps import Steps
 from sktime_xrocket.progress import progress
 
 #: Values read at a time when scanning; as float64 they fit a core's cache.
@@ -27,12 +28,17 @@ class Panel:
     ids : sequence of case ids, or None for positions
     fill : bool
         Whether NaN is accepted, and interpolated as ``padded`` and ``case`` read it.
+    steps : Steps, or None without time stamps
+    time_labels : tuple of str
+        The columns of a training table whose rows are the cases.
     """
 
     cases: Any
     channels: tuple[Hashable, ...] | None = None
     ids: Any = None
     fill: bool = False
+    steps: Steps | None = None
+    time_labels: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if len(self) == 0:
@@ -101,16 +107,21 @@ class Panel:
 
     def take(self, positions: slice | np.ndarray) -> Self:
         """Return some of the cases, uncopied and with their ids."""
+        steps = self.steps and self.steps.take(positions)
         if isinstance(positions, slice):
             ids = range(len(self)) if self.ids is None else self.ids
-            return replace(self, cases=self.cases[positions], ids=ids[positions])
+            return replace(
+                self, cases=self.cases[positions], ids=ids[positions], steps=steps
+            )
         if self.ids is None or isinstance(self.ids, range):
             ids = (positions + self.case_id(0)).tolist()
         elif isinstance(self.ids, list):
             ids = [self.ids[i] for i in positions]
         else:
             ids = self.ids[positions]
-        return replace(self, cases=[self.cases[i] for i in positions], ids=ids)
+        return replace(
+            self, cases=[self.cases[i] for i in positions], ids=ids, steps=steps
+        )
 
     def gather(self, cases: np.ndarray) -> "Panel":
         """Return a bounded number of cases as a panel that is quick to read."""
@@ -258,16 +269,32 @@ class Panel:
         )
         if np.isnan(value):
             return (
-                f"X has a missing value (NaN) at {place}. To interpolate gaps, fit "
-                'with XRocket(missing="fill"). NaN counts as padding only at the end '
-                "of a case, in all of its channels."
+                f"X has a missing value (NaN, or a hole in its time stamps) at {place}. "
+                "To interpolate gaps, fit with "
+                'XRocket(missing="fill"). NaN counts as padding only at the end of a '
+                "case, in all of its channels."
             )
         if np.isinf(value):
             return f"X has an infinite value ({value}) at {place}. Replace it first."
         return (
             f"X has the value {value:g} at {place}, too large to compute with next "
-            "to the training data. Check its unit, or replace it."
+            "to the training data. Check its unit. If it stands for a missing value, "
+            'replace it with NaN and use XRocket(missing="fill").'
         )
+
+    def check_step(self, step: float, dated: bool, whose: str) -> None:
+        """Refuse a case whose time stamps, if of the same kind, have another step."""
+        steps = self.steps
+        if steps is None or not step or steps.dated != dated:
+            return
+        if (case := steps.first_other(step)) is not None:
+            raise ValueError(
+                f"Case {self.case_id(case)!r} has a time step of "
+                f"{steps.words(steps.usual[case])}, but {whose} have {steps.words(step)}. "
+                "A kernel's span is a number of points, so resample each case to one "
+                "step, as with case.resample(step).mean().interpolate(). To ignore the "
+                "time stamps, use case.reset_index(drop=True)."
+            )
 
     def matched(
         self, channels: Sequence[Hashable], named: bool, used: np.ndarray
@@ -293,6 +320,12 @@ class Panel:
             return replace(self, cases=cases, channels=tuple(channels))
         if len(labels) == len(channels) and not (named and self.channels):
             return replace(self, channels=tuple(channels))
+        if not self.channels and self.longest == len(channels):
+            raise ValueError(
+                f"X has {len(labels)} channel(s) of {self.longest} time point(s), but the "
+                f"model was fitted on {len(channels)} channel(s). Pass (cases, channels, "
+                "time): X.transpose(0, 2, 1), or [case.T for case in X]."
+            )
         raise ValueError(
             f"X has the {len(labels)} channel(s) {list(labels)}, but the model was "
             f"fitted on the {len(channels)} channel(s) {list(channels)}. "

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any, Self, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from sktime_xrocket.core.batch import Batch, standardize
 from sktime_xrocket.core.kernels import Array
@@ -46,6 +47,10 @@ class Plan(Saved):
     padding : {"none", "zero"}
     fill : bool
         Whether gaps are interpolated or refused.
+    step, dated : float, bool
+        The time step in training, 0 if unknown, and whether it is in seconds.
+    time_labels : tuple of str
+        The columns of the training table, if its rows were the cases.
     digits : int
         Decimals of the quantile in a name; enough to keep the names distinct.
 
@@ -62,6 +67,9 @@ class Plan(Saved):
     multiply: bool
     padding: str
     fill: bool
+    step: float
+    dated: bool
+    time_labels: tuple[str, ...]
     digits: int
     view: np.ndarray
     dilation: np.ndarray
@@ -81,6 +89,9 @@ class Plan(Saved):
             "signs": np.ones(state["members"].shape, np.int8),
             "padding": "zero",
             "fill": False,
+            "step": 0.0,
+            "dated": False,
+            "time_labels": (),
             "kind": np.full(n_features, Kind.SHAPE, np.int8),
             "n_parts": np.ones(n_features, np.int16),
             "part": np.zeros(n_features, np.int16),
@@ -161,6 +172,8 @@ class Plan(Saved):
 
     def find(self, features: Any) -> np.ndarray:
         """Turn feature names, positions or a boolean mask into positions."""
+        if isinstance(features, pd.Series) and features.dtype.kind == "b":
+            features = self._aligned(features)
         wanted: list[Any] = [features] if np.isscalar(features) else list(features)
         if wanted and all(isinstance(item, bool | np.bool_) for item in wanted):
             if len(wanted) != len(self):
@@ -170,6 +183,20 @@ class Plan(Saved):
                 )
             return np.flatnonzero(wanted)
         return np.array([self._find_one(item) for item in wanted], dtype=np.int64)
+
+    def _aligned(self, mask: pd.Series) -> np.ndarray:
+        """Return a mask in column order, given its index of names or positions."""
+        named = mask.index.dtype.kind not in "iu"
+        keys = pd.Index(self.names, dtype=object) if named else pd.RangeIndex(len(self))
+        if len(mask) == len(self) and not mask.index.is_unique:
+            raise ValueError("The mask's index names a feature twice; give each once.")
+        if len(mask) == len(self) and not mask.index.isin(keys).all():
+            raise ValueError(
+                "A mask's index must be that of feature_map_, in any order. To go by "
+                "position, pass mask.to_numpy()."
+            )
+        mask = mask.reindex(keys) if len(mask) == len(self) else mask
+        return np.asarray(mask.to_numpy(bool, na_value=False))
 
     def _find_one(self, feature: Any) -> int:
         if isinstance(feature, str) and feature in self._positions:

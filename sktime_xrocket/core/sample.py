@@ -88,8 +88,8 @@ class Sample:
         here = np.isin(points.cases, batch)
         return here, Points(batch.searchsorted(points.cases[here]), points.times[here])
 
-    def neighbours(self, center: np.ndarray, scale: np.ndarray) -> np.ndarray:
-        """Return ``z`` at some points and just before: (points, channels, 2)."""
+    def neighbours(self) -> np.ndarray:
+        """Return the values at some points and just before: (points, channels, 2)."""
         pairs = []
         for batch in self._batches:
             values = self.panel.padded(batch)[0]
@@ -97,9 +97,7 @@ class Sample:
             pairs.append(
                 np.stack([values[rows, :, t] for t in (times, times - (times > 0))], -1)
             )
-        values = np.concatenate(pairs)
-        lengths = np.full(len(values), 2)
-        return standardize(np, values, lengths, center, scale, "float64").z
+        return np.concatenate(pairs, dtype=np.float64)
 
     def taps(
         self,

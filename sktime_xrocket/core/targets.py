@@ -1,24 +1,31 @@
 """Checks on labels and targets."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from sktime_xrocket.containers import native
+from sktime_xrocket.core.pairing import in_case_order, same_values
 from sktime_xrocket.core.panel import Panel
 
 
 def checked_targets(y: Any, panel: Panel, regression: bool) -> Any:
     """Return one complete target for each case, as an array or a data frame."""
+    y = native(y)
+    if isinstance(y, np.ma.MaskedArray):
+        y = np.where(y.mask, None, y.data.astype(object)) if y.mask.any() else y.data
     if y is None or np.ndim(y) not in (1, 2):
         raise ValueError("y must hold one label or target for each case of X.")
     if len(y) != len(panel):
         raise ValueError(
             f"Mismatch in the number of cases: X has {len(panel)}, but y has {len(y)}. "
-            "Pass one label or target for each case."
+            "Pass one label or target for each case. To cut a recording with a label for "
+            "each time point into cases, use sktime_xrocket.windows."
         )
     if isinstance(y, pd.Series | pd.DataFrame):
-        y = _in_case_order(y, panel)
+        y = in_case_order(y, panel.ids)
     # As objects first, because numpy would turn a NaN among strings into "nan".
     values = np.asarray(y, dtype=object if isinstance(y, list | tuple) else None)
     missing = pd.isna(values)
@@ -36,6 +43,13 @@ def checked_targets(y: Any, panel: Panel, regression: bool) -> Any:
             f"y is missing or infinite for case {case!r}. Drop such cases first."
         )
     if isinstance(y, pd.DataFrame):
+        # sktime keeps these indexes, and pandas's own text type would need pyarrow to load.
+        columns = (
+            y.columns.astype(object)
+            if y.columns.inferred_type == "string"
+            else y.columns
+        )
+        y = y.set_axis(columns, axis=1).reset_index(drop=True)
         return y.astype(np.float64) if regression else y
     if values.dtype == object:
         kind = pd.api.types.infer_dtype(values.ravel())
@@ -60,13 +74,24 @@ def class_codes(y: np.ndarray, classes: np.ndarray) -> np.ndarray:
     return codes
 
 
-def _in_case_order(y: pd.Series | pd.DataFrame, panel: Panel) -> Any:
-    """Match by id where both sides carry the same real ids, and else by position."""
-    if not isinstance(panel.ids, pd.Index) or y.index.equals(panel.ids):
-        return y
-    positions = pd.RangeIndex(len(y))
-    if y.index.equals(positions) or panel.ids.equals(positions):
-        return y
-    if y.index.is_unique and set(y.index) == set(panel.ids):
-        return y.loc[panel.ids]
-    return y
+def check_same_order(y: Any, panel: Panel) -> None:
+    """Refuse a ``y`` that a pipeline's next step would pair with the wrong rows."""
+    if isinstance(y, pd.Series | pd.DataFrame) and len(y) == len(panel):
+        ordered = in_case_order(y, panel.ids)
+        if not same_values(ordered, y):
+            raise ValueError(
+                "y has the cases of X in another order, but a pipeline pairs the features "
+                "with y by position. Pass y.loc[X.index.unique(0)], or use "
+                "XRocketClassifier or XRocketRegressor, which pair them by id."
+            )
+
+
+def label_columns(y: Any, names: Collection[Any]) -> list[np.ndarray]:
+    """Return the columns of checked labels, by their names in training if it has them."""
+    table = pd.DataFrame(y)
+    if table.shape[1] != len(names):
+        raise ValueError(
+            f"y must have the label columns {list(names)}, as in training."
+        )
+    table = table[list(names)] if set(table) == set(names) else table
+    return [column.to_numpy() for _, column in table.items()]

@@ -14,6 +14,8 @@ from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import ARTICLE_OPTIONS, FORMAT_1_OPTIONS, Settings
 from sktime_xrocket.core.table import feature_table
+from sktime_xrocket.core.targets import check_same_order
+from sktime_xrocket.memory import check_memory
 
 if TYPE_CHECKING:
     from sktime_xrocket.nn import XRocketEncoder
@@ -29,8 +31,8 @@ def shallow_copy(model: Any) -> Any:
 class FeatureMethods:
     """A transformer apart from its framework, which supplies two hooks."""
 
-    #: Unpacks X as the framework reads it.
-    _to_panel: Callable[[Any], Panel]
+    #: Unpacks X as the framework reads it, for training or for a fitted plan.
+    _to_panel: Callable[..., Panel]
     #: Raises the framework's error if not fitted.
     _require_fit: Callable[[], None]
     _plan: Plan
@@ -97,10 +99,12 @@ class FeatureMethods:
         state: Any = super().__getstate__()
         return {**state, "device": self.device if type(self.device) is int else device}
 
-    def _fit_plan(self, X: Any) -> None:
+    def _fit_plan(self, X: Any, y: Any = None) -> None:
         settings = Settings.of(self)
         Compute.of(self).check_available()
-        self._plan = engine.fit(settings, self._to_panel(X))
+        panel = self._to_panel(X)
+        check_same_order(y, panel)
+        self._plan = engine.fit(settings, panel)
 
     def _features(self, panel: Panel, out: Any = None) -> np.ndarray:
         return engine.transform(self.plan, panel, Compute.of(self), out)
@@ -143,7 +147,7 @@ class FeatureMethods:
         X : panel, as for ``transform``
         out : float array (n_cases, n_features), such as a numpy memmap
         """
-        panel = self._to_panel(X)
+        panel = self._to_panel(X, self.plan)
         shape = (len(panel), len(self.plan))
         if getattr(out, "shape", None) != shape or np.dtype(out.dtype).kind != "f":
             raise ValueError(f"out must be a float array of shape {shape}.")
@@ -165,8 +169,8 @@ class FeatureMethods:
             Item ``i`` has the shape (len(features), length of case i).
         """
         plan = self._plan_of(features)
-        panel = engine.conform(plan, self._to_panel(X))
-        engine.check_memory(
+        panel = engine.conform(plan, self._to_panel(X, plan))
+        check_memory(
             2 * plan.threshold.nbytes * panel.n_points,
             f"The activations of {len(plan):,} features",
             "Ask for fewer features or cases at a time.",
@@ -179,6 +183,7 @@ class FeatureMethods:
         Parameters
         ----------
         features : feature names, positions or a boolean mask
+            A mask that is a series is matched by its index.
         """
         selected = shallow_copy(self)
         selected._plan = self._plan_of(features)

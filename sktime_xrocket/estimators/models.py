@@ -7,7 +7,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy.special import softmax
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 from sklearn.utils.class_weight import compute_sample_weight
 
 from sktime_xrocket import engine
@@ -17,6 +16,7 @@ from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.targets import checked_targets, class_codes
 from sktime_xrocket.estimators.features import FeatureMethods, shallow_copy
+from sktime_xrocket.head.foreign import fit_head, needs_codes
 from sktime_xrocket.head.forms import probe_cases
 from sktime_xrocket.head.linear import RidgeHead, class_targets, fit_temperature
 from sktime_xrocket.head.pruning import choose_features
@@ -31,7 +31,7 @@ class ModelMethods:
 
     _regression: ClassVar[bool]
     _default_transformer: ClassVar[Any]
-    _to_panel: Callable[[Any], Panel]
+    _to_panel: Callable[..., Panel]
     _require_fit: Callable[[], None]
     transformer: Any
     estimator: Any
@@ -54,7 +54,7 @@ class ModelMethods:
         if not isinstance(self.transformer, FeatureMethods):
             raise TypeError(
                 f"transformer must be an XRocket, got {self.transformer!r}. Put other "
-                "steps before the model, as in Differencer() * XRocketClassifier()."
+                "steps before the model, as in ExponentTransformer() * XRocketClassifier()."
             )
         return clone(self.transformer)
 
@@ -85,23 +85,42 @@ class ModelMethods:
                 largest_jumps_=extremes.jumps,
             )
             return
-        head = clone(self.estimator)
-        options = {}
-        if (problem.weights != 1).any():
-            last = f"{head.steps[-1][0]}__" if isinstance(head, Pipeline) else ""
-            options[f"{last}sample_weight"] = problem.weights
-        y = y[:, 0] if y.ndim == 2 and y.shape[1] == 1 else y
-        self.estimator_ = head.fit(source.features(plan), y, **options)
+        y = self._head_labels(y)
+        self.estimator_ = fit_head(
+            self.estimator, source.features(plan), y, problem.weights
+        )
+
+    def _head_labels(self, y: np.ndarray) -> np.ndarray:
+        """Return the targets as a head that the user supplied gets them."""
+        return y
+
+    def _read(self, X: Any) -> Panel:
+        """Unpack new cases, in view of what the model was fitted on."""
+        first = next(iter(self._outputs().values()))
+        return self._to_panel(X, first.transformer_.plan)
+
+    def _outputs(self) -> dict[Any, Any]:
+        """Return the fitted model of each label column; for one, this under None."""
+        return {None: self}
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, also those of a ``transformer`` that was left at its default."""
+        nested = any(key.startswith("transformer__") for key in params)
+        if nested and params.get("transformer", self.transformer) is None:
+            params = {**params, "transformer": self._default_transformer()}
+        return super().set_params(**params)  # type: ignore[misc,no-any-return]
 
     def _apply(self, method: Callable[[np.ndarray], Any], X: Any) -> np.ndarray:
         """Run a method of the head on X's features, a bounded batch at a time."""
         plan, compute = self.transformer_.plan, Compute.of(self.transformer_)
-        panel = self._to_panel(X)
+        panel = self._read(X)
         if isinstance(self.estimator_, RidgeHead):
             panel = self.estimator_.admit(engine.conform(plan, panel))
             scores = np.empty((len(panel), len(self.estimator_.coef_)))
             with one_blas_thread():
-                return engine.transform(plan, panel, compute, scores, method)
+                return engine.fill(
+                    plan, panel, compute.decided(plan, panel), scores, method
+                )
         n_cases = HELD_VALUES // 4 // len(plan)
         batches = engine.transform_in_batches(plan, panel, compute, n_cases)
         return np.concatenate([method(features) for features in batches])
@@ -123,9 +142,12 @@ class ModelMethods:
         self._require_fit()
         if not isinstance(keep, Real) or not 0 < float(keep) <= 1:
             raise ValueError(f"keep must be above 0 and at most 1, got {keep!r}.")
+        panel = self._read(X)
+        return self._pruned(panel, checked_targets(y, panel, self._regression), keep)
+
+    def _pruned(self, panel: Panel, y: Any, keep: float) -> Self:
         plan = self.transformer_.plan
-        panel = engine.conform(plan, self._to_panel(X))
-        y = np.asarray(checked_targets(y, panel, self._regression))
+        panel, y = engine.conform(plan, panel), np.asarray(y)
         source = self._source(panel)
         n_kept = max(1, int(keep * len(plan)))
         kept = choose_features(plan, source, self._problem(y), n_kept)
@@ -138,7 +160,10 @@ class ModelMethods:
     def unused_channels_(self) -> list[Any]:
         """The channels that the model never reads."""
         self._require_fit()
-        return list(self.transformer_.unused_channels_)
+        first, *others = (
+            m.transformer_.unused_channels_ for m in self._outputs().values()
+        )
+        return [channel for channel in first if all(channel in own for own in others)]
 
 
 class ClassifierMethods(ModelMethods):
@@ -176,6 +201,9 @@ class ClassifierMethods(ModelMethods):
             class_targets(codes, len(self.classes_)), weights, regression=False
         )
 
+    def _head_labels(self, y: np.ndarray) -> np.ndarray:
+        return class_codes(y, self.classes_) if needs_codes(self.estimator) else y
+
     def _temperature(self, left_out: np.ndarray, y: np.ndarray) -> float:
         return fit_temperature(
             class_scores(left_out, len(self.classes_)), class_codes(y, self.classes_)
@@ -194,7 +222,7 @@ class ClassifierMethods(ModelMethods):
     def _predict(self, X: Any) -> np.ndarray:
         labels = self._apply(self.estimator_.predict, X)
         if not isinstance(self.estimator_, RidgeHead):
-            return labels
+            return self.classes_[labels] if needs_codes(self.estimator_) else labels
         return self.classes_[class_scores(labels, len(self.classes_)).argmax(axis=1)]
 
     def _predict_proba(self, X: Any) -> np.ndarray:

@@ -1,15 +1,22 @@
 """The sktime classifier and regressor."""
 
 import warnings
-from typing import Any, ClassVar
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
+from sklearn.model_selection import KFold
 from sktime.classification.base import BaseClassifier
 from sktime.regression.base import BaseRegressor
 
 from sktime_xrocket.core.panel import Panel
-from sktime_xrocket.core.targets import checked_targets
+from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.core.targets import checked_targets, label_columns
 from sktime_xrocket.estimators.compat import ScikitLearnMixin
+from sktime_xrocket.estimators.features import shallow_copy
+from sktime_xrocket.estimators.folds import held_out
 from sktime_xrocket.estimators.inputs import to_panel
 from sktime_xrocket.estimators.models import ClassifierMethods, RegressorMethods
 from sktime_xrocket.estimators.transformer import XRocket
@@ -24,6 +31,14 @@ _TAGS = {
 }
 
 
+def _without_index(panel: Panel) -> Panel:
+    return (
+        replace(panel, ids=panel.ids.tolist())
+        if isinstance(panel.ids, pd.Index)
+        else panel
+    )
+
+
 class _OwnInput(ScikitLearnMixin):
     """Passes a ``Panel`` through the base class's checks and conversions.
 
@@ -32,8 +47,8 @@ class _OwnInput(ScikitLearnMixin):
 
     _default_transformer: ClassVar[Any] = XRocket
 
-    def _to_panel(self, X: Any) -> Panel:
-        return to_panel(X, rows_are_cases=True)
+    def _to_panel(self, X: Any, plan: Plan | None = None) -> Panel:
+        return to_panel(X, rows_are_cases=True, plan=plan)
 
     def _require_fit(self: Any) -> None:
         self.check_is_fitted()
@@ -48,7 +63,12 @@ class _OwnInput(ScikitLearnMixin):
         """
         panel = self._to_panel(X)
         y = checked_targets(y, panel, self._regression)
-        super().fit(panel, y)  # type: ignore[misc]
+        # Paired by now, so the clones that sktime fits for label columns must not again.
+        several = np.ndim(y) == 2 and not self._regression
+        super().fit(_without_index(panel) if several else panel, y)  # type: ignore[misc]
+        if self._is_vectorized:
+            # pandas's own text type would need pyarrow to load.
+            self.classifiers_.columns = self.classifiers_.columns.astype(object)
         # The base class skips _fit for one class; the features should exist anyway.
         if not self._is_vectorized and not hasattr(self, "transformer_"):
             warnings.warn(
@@ -72,8 +92,20 @@ class _OwnInput(ScikitLearnMixin):
     def _convert_X(self, X: Any, X_mtype: Any) -> Panel:
         return self._to_panel(X)
 
-    def _check_convert_X_for_predict(self, X: Any) -> Panel:
-        return self._to_panel(X)
+    def _check_convert_X_for_predict(self: Any, X: Any) -> Panel:
+        return self._read(X)  # type: ignore[no-any-return]
+
+    def score(self: Any, X: Any, y: Any, *args: Any, **kwargs: Any) -> float:
+        """Return the accuracy or R², with ``y`` paired with the cases as in ``fit``."""
+        self._require_fit()
+        panel = self._read(X)
+        y = checked_targets(y, panel, self._regression)
+        if self._is_vectorized:
+            # scikit-learn scores no table of labels. A case needs all of them right.
+            return float(
+                (np.asarray(self.predict(panel)) == np.asarray(y)).all(axis=1).mean()
+            )
+        return float(super().score(panel, y, *args, **kwargs))  # type: ignore[misc]
 
     def _fit(self: Any, X: Panel, y: np.ndarray) -> Any:
         self._fit_model(X, y)
@@ -112,6 +144,80 @@ class XRocketClassifier(ClassifierMethods, _OwnInput, BaseClassifier):
         "capability:predict_proba": True,
         "capability:class_weight": True,
     }
+
+    def _outputs(self) -> dict[Any, Any]:
+        # sktime fits a clone for each of several label columns.
+        if not self._is_vectorized:
+            return {None: self}
+        return dict(
+            zip(
+                self._y_metadata["feature_names"],
+                self.classifiers_.iloc[0],
+                strict=True,
+            )
+        )
+
+    def decision_function(self, X: Any) -> Any:
+        """Return the scores (n_cases, n_classes), or (n_cases,) for two classes.
+
+        A single score is positive for the second class. A head without scores of its
+        own, such as a forest, gives probabilities, or their difference. For several
+        label columns, the result is a data frame with each one's scores under its name.
+        """
+        self._require_fit()
+        if not self._is_vectorized:
+            return super().decision_function(X)
+        panel = self._read(X)
+        scores = {
+            k: pd.DataFrame(m.decision_function(panel))
+            for k, m in self._outputs().items()
+        }
+        return pd.concat(scores, axis=1)
+
+    def _pruned(self, panel: Panel, y: Any, keep: float) -> Self:
+        if not self._is_vectorized:
+            return super()._pruned(panel, y, keep)
+        outputs = self._outputs()
+        pruned: Self = shallow_copy(self)
+        pruned.classifiers_ = self.classifiers_.copy()
+        for i, (model, own) in enumerate(
+            zip(outputs.values(), label_columns(y, outputs), strict=True)
+        ):
+            pruned.classifiers_.iat[0, i] = model.prune(panel, own, keep)
+        return pruned
+
+    def fit_predict(
+        self, X: Any, y: Any, cv: Any = None, change_state: bool = True
+    ) -> Any:
+        """Fit, and return a label for each training case.
+
+        Parameters
+        ----------
+        X, y : as for ``fit``
+        cv : int or scikit-learn splitter, optional
+            With it, each label comes from a model that was fitted without that case. An
+            integer is a number of shuffled folds.
+        change_state : bool, default=True
+            Whether this model ends up fitted, on all cases.
+        """
+        return self._fit_and("predict", X, y, cv, change_state)
+
+    def fit_predict_proba(
+        self, X: Any, y: Any, cv: Any = None, change_state: bool = True
+    ) -> Any:
+        """Fit, and return the training cases' probabilities, as in ``fit_predict``."""
+        return self._fit_and("predict_proba", X, y, cv, change_state)
+
+    def _fit_and(self, method: str, X: Any, y: Any, cv: Any, change_state: bool) -> Any:
+        panel = self._to_panel(X)
+        y = checked_targets(y, panel, regression=False)
+        labelled = _without_index(panel) if isinstance(y, pd.DataFrame) else panel
+        if change_state or cv is None:
+            model = (self if change_state else self.clone()).fit(labelled, y)
+        if cv is None:
+            return getattr(model, method)(panel)
+        cv = KFold(cv, shuffle=True, random_state=0) if isinstance(cv, Integral) else cv
+        return held_out(self, panel, y, cv, method)
 
     def _single_class_y_pred(self, X: Any, method: str = "predict") -> np.ndarray:
         return self._predict(X) if method == "predict" else self._predict_proba(X)

@@ -7,6 +7,7 @@ from sktime.transformations.base import BaseTransformer
 from sktime.utils.sklearn import is_sklearn_transformer
 
 from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import check_choice
 from sktime_xrocket.core.table import as_table
 from sktime_xrocket.estimators.compat import ScikitLearnMixin
@@ -87,20 +88,23 @@ class XRocket(FeatureMethods, ScikitLearnMixin, BaseTransformer):
         "capability:categorical_in_X": False,
         "property:randomness": "deterministic",
     }
-    _config: ClassVar = {"input_conversion": "off"}
 
-    def _to_panel(self, X: Any) -> Panel:
-        return to_panel(X)
+    def get_config(self) -> dict[str, Any]:
+        """Return sktime's settings. Its conversions stay off, as XRocket has its own."""
+        return {**super().get_config(), "input_conversion": "off"}
+
+    def _to_panel(self, X: Any, plan: Plan | None = None) -> Panel:
+        return to_panel(X, plan=plan)
 
     def _require_fit(self) -> None:
         self.check_is_fitted()
 
     def _fit(self, X: Any, y: Any = None) -> Self:
-        self._fit_plan(X)
+        self._fit_plan(X, y)
         return self
 
     def _transform(self, X: Any, y: Any = None) -> pd.DataFrame:
-        panel = self._to_panel(X)
+        panel = self._to_panel(X, self._plan)
         return as_table(self._plan, self._features(panel), panel.ids)
 
     def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame:

@@ -1,5 +1,6 @@
 """The data that a model is explained against."""
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -7,12 +8,14 @@ import numpy as np
 
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.sample import spread
-from sktime_xrocket.core.targets import checked_targets, class_codes
+from sktime_xrocket.core.targets import class_codes
 from sktime_xrocket.explain.parts import Parts
 
 #: A larger background is sampled evenly within each class.
 MAX_CASES = 2000
 MAX_VALUES = 2**26
+#: A rare class keeps this many cases, if it has them.
+FEWEST_CASES = 8
 
 
 class Question(NamedTuple):
@@ -41,17 +44,31 @@ class Background:
         The head as a linear function of the features, if it is one.
     """
 
-    def __init__(self, parts: Parts, X: Any, y: Any) -> None:
+    def __init__(self, parts: Parts, panel: Panel, y: np.ndarray | None) -> None:
         self.parts, self.plan, self.classes = parts, parts.plan, parts.classes
-        panel = parts.panel(X)
-        if y is not None:
-            y = np.asarray(checked_targets(y, panel, self.classes is None))
+        size = panel.n_points * panel.n_channels // len(panel)
+        room = min(
+            MAX_CASES, max(MAX_VALUES // max(len(self.plan), size), FEWEST_CASES)
+        )
         codes = np.zeros(len(panel), np.int64)
-        if y is not None and self.classes is not None:
+        if self.classes is not None and y is not None:
             codes = class_codes(y, self.classes)
-        room = min(MAX_CASES, MAX_VALUES // len(self.plan))
+        elif self.classes is not None and len(panel) > room:
+            codes = parts.panel_scores(panel).argmax(axis=1)
         kept = stratified(codes, np.arange(len(panel)), room)
-        self.panel = panel if len(kept) == len(panel) else panel.take(kept)
+        for label in np.flatnonzero(np.bincount(codes)):
+            if np.count_nonzero(codes[kept] == label) < FEWEST_CASES:
+                own = np.flatnonzero(codes == label)
+                kept = np.union1d(
+                    kept[codes[kept] != label], own[spread(len(own), FEWEST_CASES)]
+                )
+        #: The cases of X that each kept one stands for.
+        self.counts = (np.bincount(codes) / np.bincount(codes[kept]).clip(1))[
+            codes[kept]
+        ]
+        # A copy, since X may be overwritten.
+        self.panel = panel.take(kept)
+        self.panel = replace(self.panel, cases=[np.array(c) for c in self.panel.cases])
         self.measured = parts.features(self.panel)
         self.features = parts.within_bounds(self.measured)
         self.weights: np.ndarray | None
@@ -81,17 +98,20 @@ class Background:
 
     @cached_property
     def _label_sums(self) -> np.ndarray:
-        groups = (self.features[self.labels == i] for i in range(self.labels.max() + 1))
-        return np.stack([rows.sum(axis=0, dtype=np.float64) for rows in groups])
+        groups = (self.labels == i for i in range(self.labels.max() + 1))
+        return np.stack([self.counts[own] @ self.features[own] for own in groups])
 
     def mean_features(self, question: Question) -> np.ndarray:
         """Return the mean features of the contrast cases."""
-        labels = self.labels[self.contrast(question)]
-        return np.asarray(self._label_sums[np.unique(labels)].sum(axis=0) / len(labels))
+        cases = self.contrast(question)
+        sums = self._label_sums[np.unique(self.labels[cases])]
+        return np.asarray(sums.sum(axis=0) / self.counts[cases].sum())
 
     def base_value(self, question: Question) -> float:
         """Return the mean score of the contrast cases."""
-        return float(question.ask(self.scores[self.contrast(question)]).mean())
+        cases = self.contrast(question)
+        scores = question.ask(self.scores[cases])
+        return float(np.average(scores, weights=self.counts[cases]))
 
     def examples(self, most: int = 8) -> Panel:
         """Return each class's case of median score, or a low, middle and high one."""

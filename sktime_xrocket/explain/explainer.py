@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sktime_xrocket import engine
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.settings import MAX_FEATURES, check_count
+from sktime_xrocket.core.targets import checked_targets, label_columns
 from sktime_xrocket.explain import occlusion
 from sktime_xrocket.explain.attribution import Attributor, batches
 from sktime_xrocket.explain.background import Background, Question
@@ -21,6 +21,7 @@ from sktime_xrocket.explain.importance import group_of_channels, importance_tabl
 from sktime_xrocket.explain.parts import take_apart
 from sktime_xrocket.explain.top import top_table
 from sktime_xrocket.extras import require
+from sktime_xrocket.memory import check_memory
 from sktime_xrocket.progress import one_job, progress
 
 #: Feature values held at a time while explaining.
@@ -39,6 +40,12 @@ class Explainer:
         Time points a second. With it, spans and time axes are in seconds.
     channel_groups : dict of name to channels, optional
         For ``importance(by="group")``.
+
+    Notes
+    -----
+    It keeps copies of the model and of the background, so later changes to either do
+    not reach it. A classifier of several label columns is explained for the first,
+    unless a ``target`` is another column's name or a pair (column, class).
     """
 
     def __init__(
@@ -54,10 +61,32 @@ class Explainer:
         ):
             raise ValueError(f"sampling_rate must be above 0, got {sampling_rate!r}.")
         self.sampling_rate = sampling_rate
-        self._parts = take_apart(model)
-        self._groups = group_of_channels(self._parts.plan, channel_groups)
-        self._background = Background(self._parts, X, y)
-        self._attributors: dict[Question, Attributor] = {}
+        outputs = take_apart(model)
+        first = next(iter(outputs.values()))
+        self._groups = group_of_channels(first.plan, channel_groups)
+        given = first.unmatched_panel(X)
+        columns: list[Any] = [None] * len(outputs)
+        if y is not None:
+            y = checked_targets(y, given, first.classes is None)
+            columns = [np.asarray(y)] if None in outputs else label_columns(y, outputs)
+        self._backgrounds = {
+            name: Background(parts, parts.admit(given), own)
+            for (name, parts), own in zip(outputs.items(), columns, strict=True)
+        }
+        self._background = next(iter(self._backgrounds.values()))
+        self._attributors: dict[tuple[Background, Question], Attributor] = {}
+
+    def _about(self, target: Any) -> tuple[Background, Any]:
+        """Return the background of the label column that a target names, and its class."""
+        if None in self._backgrounds:
+            return self._background, target
+        column, label = target if isinstance(target, tuple) else (target, None)
+        if column is not None and column not in self._backgrounds:
+            raise ValueError(
+                f"This model has the label columns {list(self._backgrounds)}, so target "
+                f"must be one of them or a pair (column, class), got {target!r}."
+            )
+        return self._backgrounds.get(column, self._background), label
 
     @property
     def exact(self) -> bool:
@@ -83,8 +112,9 @@ class Explainer:
             ``importance`` sums to 1, ``low`` and ``high`` bound its 95% bootstrap
             interval, and ``importance[<class>]`` is its value within each class.
         """
+        background, target = self._about(target)
         return importance_table(
-            self._background, by, target, self._groups, self.sampling_rate
+            background, by, target, self._groups, self.sampling_rate
         )
 
     def top_features(self, n: int = 10) -> pd.DataFrame:
@@ -112,17 +142,19 @@ class Explainer:
         versus : class, optional
             Explain the target's lead over this class.
         """
-        plan, given = self._parts.plan, self._parts.unmatched_panel(X)
-        explanation = self._explain(self._parts.admit(given), target, versus)[0]
+        background, target = self._about(target)
+        plan, given = background.plan, background.parts.unmatched_panel(X)
+        panel = background.parts.admit(given)
+        explanation = self._explain(background, panel, target, versus)[0]
         if given.channels is None or not set(given.channels) <= set(plan.channels):
             return explanation
         return explanation.in_order(given.channels)
 
     def _explain(
-        self, panel: Panel, target: Any, versus: Any
+        self, background: Background, panel: Panel, target: Any, versus: Any
     ) -> tuple[Explanation, list[Question]]:
-        background, plan = self._background, self._parts.plan
-        engine.check_memory(
+        parts, plan = background.parts, background.plan
+        check_memory(
             16 * panel.n_points * panel.n_channels, "The maps", "Explain fewer cases."
         )
         maps: list[Any] = [None] * len(panel)
@@ -132,7 +164,7 @@ class Explainer:
         with progress("explain", len(panel), "cases") as advance:
             for start in range(0, len(panel), step):
                 part = panel.take(slice(start, start + step))
-                features = self._parts.within_bounds(self._parts.features(part))
+                features = parts.within_bounds(parts.features(part))
                 all_scores = background.score(features)
                 asking = defaultdict(list)
                 for row, question in enumerate(
@@ -145,12 +177,16 @@ class Explainer:
                     scores[cases] = question.ask(all_scores[rows])
                     base_values[cases] = background.base_value(question)
                     answers = self._answer(
-                        question, panel.take(cases), features[rows], scores[cases]
+                        background,
+                        question,
+                        panel.take(cases),
+                        features[rows],
+                        scores[cases],
                     )
                     for row, values, edge in answers:
                         maps[cases[row]], edges[cases[row]] = values, edge
                         advance(1)
-        steps = tuple(type(step).__name__ for step in self._parts.before)
+        steps = tuple(type(step).__name__ for step in parts.before)
         explanation = Explanation(
             values=np.stack(maps) if panel.equal_lengths else maps,
             base_values=base_values,
@@ -172,22 +208,27 @@ class Explainer:
         return explanation, questions
 
     def _answer(
-        self, question: Question, panel: Panel, features: np.ndarray, scores: np.ndarray
+        self,
+        background: Background,
+        question: Question,
+        panel: Panel,
+        features: np.ndarray,
+        scores: np.ndarray,
     ) -> Iterator[tuple[int, np.ndarray, float]]:
         """Yield each case's position, map and edge score."""
         if not self.exact:
             for row in range(len(panel)):
                 case = panel.case(row)
                 values = occlusion.occlusion_map(
-                    self._background, question, case, scores[row]
+                    background, question, case, scores[row]
                 )
                 yield row, values, np.nan
             return
-        if question not in self._attributors:
-            self._attributors[question] = Attributor(self._background, question)
-        for batch in batches(self._parts.plan, panel):
+        if (key := (background, question)) not in self._attributors:
+            self._attributors[key] = Attributor(background, question)
+        for batch in batches(background.plan, panel):
             values, lengths = panel.padded(batch)
-            maps, edges = self._attributors[question].attribute(
+            maps, edges = self._attributors[key].attribute(
                 values, lengths, features[batch]
             )
             for i, row in enumerate(panel.positions(batch)):
@@ -206,13 +247,14 @@ class Explainer:
             The mean score lost with this ``explanation``, with an ``occlusion`` map and
             with ``random`` windows.
         """
-        panel = self._parts.panel(X)
-        explanation, questions = self._explain(panel, target, None)
+        background, target = self._about(target)
+        panel = background.parts.panel(X)
+        explanation, questions = self._explain(background, panel, target, None)
         curves = []
         with progress("faithfulness", len(panel), "cases") as advance:
             for i, question in enumerate(questions):
                 case = (
-                    self._background,
+                    background,
                     question,
                     panel.case(i),
                     explanation.scores[i],
@@ -230,7 +272,7 @@ class Explainer:
         require("plot")
         from sktime_xrocket.explain.plotting.plots import TIME_SCALES, plot_importance
 
-        if by == "dilation" and self._parts.plan.kind.any():
+        if by == "dilation" and self._background.plan.kind.any():
             by = TIME_SCALES
         return plot_importance(self.importance(by, target), self.sampling_rate, ax)
 
@@ -243,7 +285,7 @@ class Explainer:
         require("plot")
         from sktime_xrocket.explain.plotting.card import plot_card
 
-        [position] = self._parts.plan.find([name])
+        [position] = self._background.plan.find([name])
         return plot_card(self._background, position, self.sampling_rate, ax)
 
     @one_job()
@@ -252,8 +294,16 @@ class Explainer:
         require("plot")
         from sktime_xrocket.explain.plotting.report import render
 
-        examples = self._explain(self._background.examples(), None, None)[0]
-        page = render(self, self._background, examples, self._groups is not None)
+        examples = self._explain(
+            self._background, self._background.examples(), None, None
+        )[0]
+        page = render(
+            self,
+            self._background,
+            examples,
+            self._groups is not None,
+            next(iter(self._backgrounds)),
+        )
         Path(path).write_text(page, encoding="utf-8")
         return Path(path)
 

@@ -1,6 +1,7 @@
 """A fitted model taken apart: the steps before XRocket, XRocket, and its head."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from copy import deepcopy
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,6 +21,7 @@ from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.table import as_table
+from sktime_xrocket.head.foreign import with_class_scores
 from sktime_xrocket.head.linear import RidgeHead
 from sktime_xrocket.head.scores import class_scores, head_scores
 
@@ -33,9 +35,9 @@ _SCALERS = (
 
 @dataclass(frozen=True)
 class Parts:
-    """A model's fitted steps, in order. ``read`` turns X into the first's input."""
+    """A model's fitted steps, in order."""
 
-    read: Callable[[Any], Any]
+    model: Any
     before: list[Any]
     transformer: Any
     after: list[Any]
@@ -63,10 +65,15 @@ class Parts:
 
     def unmatched_panel(self, X: Any) -> Panel:
         """Return what reaches XRocket, with the channels still in X's order."""
-        X = self.read(X)
+        if hasattr(self.model, "_read"):
+            X = self.model._read(X)
+        elif isinstance(self.model, BasePanelMixin):
+            # As the sktime pipeline does itself.
+            X = X[:, None] if isinstance(X, np.ndarray) and X.ndim == 2 else X
+            X = convert_to(X, "pd-multiindex", "Panel") if self.before else X
         for step in self.before:
             X = step.transform(X)
-        return self.transformer._to_panel(X)
+        return self.transformer._to_panel(X, self.plan)
 
     def features(self, panel: Panel) -> np.ndarray:
         """Return the features of a panel."""
@@ -125,8 +132,11 @@ class Parts:
         return weights, rest.mean(axis=0)
 
 
-def take_apart(model: Any) -> Parts:
-    """Find the XRocket in a fitted model or pipeline."""
+def take_apart(model: Any) -> dict[Any, Parts]:
+    """Return the parts of a copy of a fitted model, for each of its label columns.
+
+    A model with one is under None. The copy keeps a later ``fit`` from changing them.
+    """
     if not hasattr(model, "fit"):
         raise TypeError(f"Explainer needs a fitted model, got {type(model).__name__}.")
     if hasattr(model, "is_fitted"):
@@ -136,7 +146,13 @@ def take_apart(model: Any) -> Parts:
             )
     else:
         check_is_fitted(model)
-    model = getattr(model, "best_estimator_", model)
+    model = deepcopy(getattr(model, "best_estimator_", model))
+    outputs = model._outputs() if hasattr(model, "_outputs") else {None: model}
+    return {name: _parts(own) for name, own in outputs.items()}
+
+
+def _parts(model: Any) -> Parts:
+    """Find the XRocket in a fitted model or pipeline."""
     steps = list(_flatten(model))
     found = [i for i, step in enumerate(steps) if _is_xrocket(step)]
     if not found:
@@ -151,15 +167,6 @@ def take_apart(model: Any) -> Parts:
             "XRocketClassifier or XRocket() * RidgeClassifierCV()."
         )
 
-    def read(X: Any) -> Any:
-        if hasattr(model, "_to_panel"):
-            return model._to_panel(X)
-        if not isinstance(model, BasePanelMixin):
-            return X
-        # As the sktime pipeline does itself.
-        X = X[:, None] if isinstance(X, np.ndarray) and X.ndim == 2 else X
-        return convert_to(X, "pd-multiindex", "Panel") if at else X
-
     after = [
         inner
         for step in steps[at + 1 : -1]
@@ -168,7 +175,12 @@ def take_apart(model: Any) -> Parts:
         )
     ]
     return Parts(
-        read, steps[:at], steps[at], after, head, getattr(model, "classes_", None)
+        model,
+        steps[:at],
+        steps[at],
+        after,
+        with_class_scores(head),
+        getattr(model, "classes_", None),
     )
 
 

@@ -7,8 +7,6 @@ from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.head.forms import Prior
 from sktime_xrocket.head.ridge import Groups
 
-#: Levels are more alike than shapes, so each gets less variance.
-LEVEL_VARIANCE = 0.5
 #: A mean that varies less than this share of its channel's peak is taken as constant.
 MEAN_NOISE = 1e-5
 
@@ -19,10 +17,9 @@ def feature_prior(plan: Plan, regression: bool) -> Prior:
     Means have no bound and add nothing to a classifier, unless it has nothing else.
     """
     is_mean = plan.kind == Kind.MEAN
-    variances = np.where(plan.kind == Kind.LEVEL, LEVEL_VARIANCE, 1.0)
-    variances[is_mean] = regression or is_mean.all()
+    sizes = np.where(is_mean, regression or is_mean.all(), 1.0)
     peak = plan.peak[plan.members[plan.combination, 0]]
-    return Prior(np.sqrt(variances), MEAN_NOISE * peak * is_mean)
+    return Prior(sizes, MEAN_NOISE * peak * is_mean)
 
 
 def feature_groups(plan: Plan, regression: bool) -> Groups | None:

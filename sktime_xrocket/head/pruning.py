@@ -26,13 +26,14 @@ def choose_features(
 ) -> np.ndarray:
     """Return the positions of ``n_kept`` features."""
     fit = train(plan, source, problem)
-    weights = np.linalg.norm(fit.coef * fit.spread, axis=0)
+    coef = fit.coef / problem.normalized()[2][:, None]
+    weights = np.linalg.norm(coef * fit.spread, axis=0)
     weights = weights / (weights.max() or 1) + 1e-9
     features = source.features(plan, spread(len(problem.targets), EFFECT_CASES))
     strength = np.zeros(len(plan))
     order = np.argsort(plan.combination, kind="stable")
     for own in np.split(order, np.flatnonzero(np.diff(plan.combination[order])) + 1):
-        strength[own] = (features[:, own] @ fit.coef[:, own].T).var(axis=0).sum()
+        strength[own] = (features[:, own] @ coef[:, own].T).var(axis=0).sum()
     cutoff = min(WEAK * strength.max(), np.sort(strength)[-n_kept])
     kept = np.flatnonzero(strength >= cutoff)
 

@@ -38,11 +38,21 @@ class Problem(NamedTuple):
     weights: np.ndarray
     regression: bool
 
-    def normalized(self) -> tuple[np.ndarray, np.ndarray, float]:
-        """Return targets that suit float32, and the offset and size that undo that."""
+    def normalized(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Return targets that suit float32, and the offsets and sizes that undo that.
+
+        Regression targets get equal spreads, so that their units do not matter.
+        """
         offset = np.average(self.targets, axis=0, weights=self.weights)
         centred = self.targets - offset
-        size = float(np.abs(centred).max()) or 1.0
+        size = np.abs(centred).max(axis=0 if self.regression else None, keepdims=True)[
+            0
+        ]
+        if self.regression:
+            # What varies only by the rounding of its mean is constant.
+            centred = centred * (np.ptp(self.targets, axis=0) > 0)
+            size = size * np.sqrt(np.square(centred * reciprocal(size)).mean(axis=0))
+        size = np.where(size > 0, size, 1.0)
         return (centred / size).astype(np.float32), offset, size
 
 
@@ -93,7 +103,9 @@ def solve(form: Form, problem: Problem, groups: Groups | None = None) -> Solutio
         best = best._replace(alpha=alpha, solution=form.solution(factor))
 
     _, offset, size = problem.normalized()
-    coef = np.ascontiguousarray(form.coefficients(best.solution).T * form.scale * size)
+    coef = np.ascontiguousarray(
+        form.coefficients(best.solution).T * form.scale * size[:, None]
+    )
     intercept = offset - np.einsum("kp,p->k", coef, form.mean)
     probes = probe_cases(len(problem.targets))
     root = np.sqrt(problem.weights[probes, None])

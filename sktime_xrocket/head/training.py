@@ -15,6 +15,7 @@ from sktime_xrocket.head.extremes import Extremes
 from sktime_xrocket.head.forms import OverCases, OverFeatures, Sums, probe_cases
 from sktime_xrocket.head.priors import feature_groups, feature_prior
 from sktime_xrocket.head.ridge import Form, Problem, Solution, solve
+from sktime_xrocket.memory import check_memory
 from sktime_xrocket.progress import progress
 
 #: The head solves a system of this size at most: the fewer of cases and features.
@@ -78,7 +79,7 @@ def check_size(n_cases: int, n_features: int) -> None:
             f"{MAX_SYSTEM:,} features, but has {n_cases:,} cases and {n_features:,} "
             f"features. {way_out}"
         )
-    engine.check_memory(13 * size**2, "The head's equations", way_out)
+    check_memory(13 * size**2, "The head's equations", way_out)
 
 
 def train(plan: Plan, source: Source, problem: Problem) -> Solution:

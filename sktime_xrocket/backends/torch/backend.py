@@ -35,13 +35,18 @@ def find_device(name: Any) -> torch.device:
         ) from error
 
 
+def is_fused(device: torch.device) -> bool:
+    """Return whether the fused kernel runs on a device."""
+    if device.type == "cuda":
+        able = torch.cuda.get_device_capability(device) >= (8, 0)
+    else:
+        able = os.environ.get("TRITON_INTERPRET") == "1"
+    return able and find_spec("triton") is not None
+
+
 def new_counter(plan: Plan, device: torch.device) -> Callable[..., None]:
     """Return what counts a stage on this device: the fused kernel, or the layers."""
-    if device.type == "cuda":
-        fused = torch.cuda.get_device_capability(device) >= (8, 0)
-    else:
-        fused = os.environ.get("TRITON_INTERPRET") == "1"
-    if fused and find_spec("triton"):
+    if is_fused(device):
         from sktime_xrocket.backends.torch.triton_kernel import FusedCounter
 
         return FusedCounter(plan, device)

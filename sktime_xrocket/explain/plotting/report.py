@@ -54,11 +54,15 @@ _HINTS = {
 
 
 def render(
-    explainer: Any, background: Background, examples: Explanation, grouped: bool
+    explainer: Any,
+    background: Background,
+    examples: Explanation,
+    grouped: bool,
+    column: Any,
 ) -> str:
     """Return the page."""
     chapters = [
-        _introduction(background),
+        _introduction(background, column),
         _importances(explainer, background, grouped),
         _patterns(explainer),
         _cases(examples, background.plan.padding == "zero"),
@@ -89,10 +93,12 @@ def _image(
     return f'<img {attributes} src="data:image/png;base64,{data}">'
 
 
-def _introduction(background: Background) -> Iterator[str]:
+def _introduction(background: Background, column: Any) -> Iterator[str]:
     task = "predicts a number"
     if background.classes is not None:
         task = f"tells apart the classes {', '.join(map(str, background.columns))}"
+    if column is not None:
+        task += f" of {column}, the first of its labels and the subject of this page"
     levels = " It also measures how high each channel is." * bool(
         background.plan.kind.any()
     )

@@ -1,0 +1,127 @@
+"""What time stamps say: the order of the points, their step, and holes among them."""
+
+from collections.abc import Hashable
+from dataclasses import replace
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.steps import Steps
+
+#: A hole is this many times as long as nine in ten of its case's steps are, at most.
+HOLE = 5.5
+#: The most values that holes may add to a panel.
+MAX_MISSING = 2**27
+_DAY = pd.Timedelta(days=1)
+
+
+class Stamps(NamedTuple):
+    """Time stamps as numbers, and the seconds in one unit; None if they are not dates."""
+
+    values: np.ndarray
+    seconds: float | None
+
+
+def plain_times(times: pd.Index) -> pd.Index:
+    """Return a time index that sorts by time, or refuse it."""
+    if isinstance(times, pd.CategoricalIndex):
+        times = pd.Index(np.asarray(times))
+    if times.dtype == object:
+        kind = times.inferred_type
+        times = pd.to_datetime(times) if kind == "date" else times.infer_objects()
+    if times.inferred_type in ("string", "mixed", "mixed-integer") or times.hasnans:
+        raise TypeError(
+            "The time index must hold numbers or dates, with none missing, so that "
+            "its order is clear. Convert it, for example with pd.to_datetime. If time "
+            "is not the last level of the index, use X.swaplevel()."
+        )
+    return times
+
+
+def refuse_repeat(case: Hashable, time: Any) -> NoReturn:
+    """Refuse a case that has a time point twice."""
+    raise ValueError(
+        f"Case {case!r} has the time point {time} more than once. Give each case its "
+        "own id, and drop or average repeated readings."
+    )
+
+
+def stamps(times: pd.Index) -> Stamps:
+    """Return a plain time index as numbers. Other kinds of label count in steps of 1."""
+    if isinstance(times, pd.PeriodIndex):
+        times = times.to_timestamp()
+    if isinstance(times, pd.DatetimeIndex | pd.TimedeltaIndex):
+        return Stamps(times.asi8, pd.Timedelta(1, times.unit) / pd.Timedelta(1, "s"))
+    if times.dtype.kind in "iuf":
+        return Stamps(times.to_numpy("f8" if times.dtype.kind == "f" else "i8"), None)
+    return Stamps(times.argsort().argsort(), None)
+
+
+def steps_of(times: pd.Index) -> tuple[np.ndarray, bool]:
+    """Return the steps of a plain time index, and whether they are seconds."""
+    values, seconds = stamps(times)
+    return np.diff(values) * (seconds or 1.0), seconds is not None
+
+
+def find_holes(times: pd.Index, steps: np.ndarray) -> np.ndarray:
+    """Return the positions of the steps over which readings are missing.
+
+    Weekends are not among them, nor nights that recur at the same hours.
+    """
+    if len(steps) < 2 or steps.max() <= HOLE * steps.min():
+        return np.zeros(0, np.int64)
+    holes = np.flatnonzero(steps > HOLE * np.quantile(steps, 0.9, method="lower"))
+    if not isinstance(times, pd.DatetimeIndex) or len(holes) == 0:
+        return holes
+    stops, starts = (times[at].tz_localize(None) for at in (holes, holes + 1))
+    days = np.asarray((starts.normalize() - stops.normalize()) // _DAY)
+    weekday = np.asarray(stops.dayofweek)
+    # Friday or Thursday to Sunday, Monday or Tuesday, for a holiday next to it.
+    weekend = np.isin(weekday, (3, 4)) & np.isin(weekday + days, (6, 7, 8))
+    hours = pd.Series(stops.hour * 24 + starts.hour).where((days > 0) & (days < 6))
+    nightly = (hours.notna() & hours.duplicated(keep=False)).to_numpy()
+    return holes[~(weekend | nightly)]
+
+
+def timed(panel: Panel, times: list[pd.Index | None]) -> Panel:
+    """Return the panel with its cases' steps, and with NaN in their holes.
+
+    ``times`` has each case's sorted time index. Cases may share one object.
+    """
+    cases, n_missing = None, 0
+    found = np.full((len(Steps._fields) - 1, len(panel)), np.nan)
+    last, dated = None, False
+    for i, index in enumerate(times):
+        if index is None or len(index) < 2:
+            continue
+        if index is not last:
+            last, (steps, dated) = index, steps_of(index)
+            step, doubt, holes = _measure(index, steps)
+        found[:, i] = step, doubt
+        if len(holes):
+            missing = np.rint(steps[holes] / step) - 1
+            n_missing += missing.sum() * panel.n_channels
+            if n_missing > MAX_MISSING:
+                raise ValueError(
+                    f"Case {panel.case_id(i)!r} has no readings from {index[holes[0]]} to "
+                    f"{index[holes[0] + 1]}, and the holes in X are too long to fill. Cut "
+                    "the cases at them, as sktime_xrocket.windows does."
+                )
+            cases = cases or list(panel.cases)
+            places = np.repeat(holes + 1, missing.astype(np.int64))
+            cases[i] = np.insert(cases[i].astype(np.float64), places, np.nan, axis=1)
+    if last is None:
+        return panel
+    return replace(panel, cases=cases or panel.cases, steps=Steps(*found, dated))
+
+
+def _measure(index: pd.Index, steps: np.ndarray) -> tuple[float, float, np.ndarray]:
+    """Return the usual step, how far off it may be by jitter, and the holes."""
+    if steps.max() <= steps.min() * (1 + 1e-6):
+        return steps[0], 0.0, np.zeros(0, np.int64)
+    low, step, high = np.sort(steps)[
+        np.arange(1, 4) * (len(steps) - 1) // 4 + [0, 0, 1]
+    ]
+    return step, 5 * (high - low) / len(steps) ** 0.5, find_holes(index, steps)
