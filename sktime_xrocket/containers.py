@@ -6,13 +6,14 @@ import narwhals as nw
 import numpy as np
 import pandas as pd
 
+_NATIVE = (pd.Series, pd.DataFrame, np.ndarray, list, tuple)
 #: sktime marks the index of a polars frame with this prefix.
 _INDEX = "__index__"
 
 
 def native(data: Any) -> Any:
     """Return a tensor as an array, and any library's frame or series as pandas's."""
-    if isinstance(data, np.ndarray | pd.DataFrame | pd.Series | list | tuple):
+    if isinstance(data, _NATIVE):
         return data
     if nw.dependencies.is_dask_dataframe(data):
         return data

@@ -73,8 +73,8 @@ def transform(model: Any, X: da.Array) -> da.Array:
         model, *others = (own.transformer_ for own in model._outputs().values())
         if any(other.plan != model.plan for other in others):
             raise ValueError(
-                "Each label column of this pruned model has features of its own. Pass one "
-                "of the models in model.classifiers_."
+                "Each label column of this pruned model has features of its own. Pass "
+                "one of the models in model.classifiers_."
             )
     return _features(model.plan, _by_cases(X), Compute.of(model))
 

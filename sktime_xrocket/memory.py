@@ -15,7 +15,7 @@ _FILES = {
 
 
 def free_memory() -> int:
-    """Return the bytes that are free on the machine, and under any container's limit."""
+    """Return the bytes that are free on the machine and under a container's limit."""
     free = [psutil.virtual_memory().available]
     # psutil does not know of control groups.
     lines = OWN_CGROUPS.read_text().splitlines() if OWN_CGROUPS.exists() else []

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import RidgeClassifier
 
 from sktime_xrocket import Explainer, XRocket, XRocketClassifier
 
@@ -129,6 +130,14 @@ def test_a_model_with_gaps_predicts_and_explains(rng, gappy):
     assert explained.values[6].shape == (3, 45)
     assert np.ptp(explained.values[5][2]) < 0.01 * np.ptp(explained.values[5][0])
     assert np.isfinite(explainer.faithfulness(gappy[4:7]).to_numpy()).all()
+
+
+@pytest.mark.filterwarnings("error:.*missing values")
+def test_pipelines_know_that_gaps_are_taken(gappy):
+    y, transformer = np.arange(len(gappy)) % 2, XRocket(900, missing="fill")
+    assert len((transformer * RidgeClassifier()).fit(gappy, y).predict(gappy)) == len(y)
+    assert XRocketClassifier(transformer).get_tag("capability:missing_values")
+    assert not XRocketClassifier().get_tag("capability:missing_values")
 
 
 def test_the_encoder_reads_nan_as_the_transformer_does(gappy):

@@ -1,4 +1,4 @@
-"""Extreme values, state that changes under a result, and heads and labels of all kinds."""
+"""Extreme values, state that changes under a result, and unusual heads and labels."""
 
 import pickle
 import threading

@@ -8,7 +8,7 @@ _BY_POSITION = "To pair them by position, pass y.to_numpy()."
 
 
 def in_case_order(y: pd.Series | pd.DataFrame, ids: Any) -> Any:
-    """Pair by id where both sides have the same ids, and by position where one has none.
+    """Pair by id where both sides have the same ids, and else by position.
 
     An index of 0, 1, 2, ... may be either. Where that makes a difference, and the names
     of the indexes do not settle it, it is an error.
@@ -28,8 +28,8 @@ def in_case_order(y: pd.Series | pd.DataFrame, ids: Any) -> Any:
         named = None not in own.names and own.names == ids.names
         if counts and not named and not same_values(ordered, y):
             raise ValueError(
-                "X and y have the ids 0, 1, 2, ... in different orders, so y's index may "
-                "be ids or only positions. To pair them by id, pass "
+                "X and y have the ids 0, 1, 2, ... in different orders, so y's index "
+                "may be ids or only positions. To pair them by id, pass "
                 f"y.loc[X.index.unique(0)]. {_BY_POSITION}"
             )
         return ordered

@@ -269,10 +269,9 @@ class Panel:
         )
         if np.isnan(value):
             return (
-                f"X has a missing value (NaN, or a hole in its time stamps) at {place}. "
-                "To interpolate gaps, fit with "
-                'XRocket(missing="fill"). NaN counts as padding only at the end of a '
-                "case, in all of its channels."
+                "X has a missing value (NaN, or a hole in its time stamps) at "
+                f'{place}. To interpolate gaps, fit with XRocket(missing="fill"). NaN '
+                "counts as padding only at the end of a case, in all of its channels."
             )
         if np.isinf(value):
             return f"X has an infinite value ({value}) at {place}. Replace it first."
@@ -290,10 +289,11 @@ class Panel:
         if (case := steps.first_other(step)) is not None:
             raise ValueError(
                 f"Case {self.case_id(case)!r} has a time step of "
-                f"{steps.words(steps.usual[case])}, but {whose} have {steps.words(step)}. "
-                "A kernel's span is a number of points, so resample each case to one "
-                "step, as with case.resample(step).mean().interpolate(). To ignore the "
-                "time stamps, use case.reset_index(drop=True)."
+                f"{steps.words(steps.usual[case])}, but {whose} have "
+                f"{steps.words(step)}. A kernel's span is a number of points, so "
+                "resample each case to one step, as with "
+                "case.resample(step).mean().interpolate(). To ignore the time stamps, "
+                "use case.reset_index(drop=True)."
             )
 
     def matched(
@@ -322,9 +322,9 @@ class Panel:
             return replace(self, channels=tuple(channels))
         if not self.channels and self.longest == len(channels):
             raise ValueError(
-                f"X has {len(labels)} channel(s) of {self.longest} time point(s), but the "
-                f"model was fitted on {len(channels)} channel(s). Pass (cases, channels, "
-                "time): X.transpose(0, 2, 1), or [case.T for case in X]."
+                f"X has {len(labels)} channel(s) of {self.longest} time point(s), but "
+                f"the model was fitted on {len(channels)} channel(s). Pass (cases, "
+                "channels, time): X.transpose(0, 2, 1), or [case.T for case in X]."
             )
         raise ValueError(
             f"X has the {len(labels)} channel(s) {list(labels)}, but the model was "

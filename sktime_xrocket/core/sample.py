@@ -136,7 +136,7 @@ class Sample:
         return taps
 
     def by_part(self, position: int, taps: np.ndarray) -> np.ndarray:
-        """Turn a level family's taps into (channels, cells, points), filled with NaN."""
+        """Turn a level family's taps into (channels, cells, points), with NaN spare."""
         family, (cases, times) = self.families[position], self._points[position]
         lengths = self.panel.lengths[cases if self.panel.ragged else slice(1)]
         first, stop = pooled_range(self._margins(family), 0, 1, lengths)

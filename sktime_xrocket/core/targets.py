@@ -15,14 +15,14 @@ def checked_targets(y: Any, panel: Panel, regression: bool) -> Any:
     """Return one complete target for each case, as an array or a data frame."""
     y = native(y)
     if isinstance(y, np.ma.MaskedArray):
-        y = np.where(y.mask, None, y.data.astype(object)) if y.mask.any() else y.data
+        y = np.where(y.mask, np.nan, y.data.astype(object)) if y.mask.any() else y.data
     if y is None or np.ndim(y) not in (1, 2):
         raise ValueError("y must hold one label or target for each case of X.")
     if len(y) != len(panel):
         raise ValueError(
             f"Mismatch in the number of cases: X has {len(panel)}, but y has {len(y)}. "
-            "Pass one label or target for each case. To cut a recording with a label for "
-            "each time point into cases, use sktime_xrocket.windows."
+            "Pass one label or target for each case. To cut a recording with a label "
+            "for each time point into cases, use sktime_xrocket.windows."
         )
     if isinstance(y, pd.Series | pd.DataFrame):
         y = in_case_order(y, panel.ids)
@@ -43,7 +43,7 @@ def checked_targets(y: Any, panel: Panel, regression: bool) -> Any:
             f"y is missing or infinite for case {case!r}. Drop such cases first."
         )
     if isinstance(y, pd.DataFrame):
-        # sktime keeps these indexes, and pandas's own text type would need pyarrow to load.
+        # sktime keeps these indexes, and pandas's text type would need pyarrow to load.
         columns = (
             y.columns.astype(object)
             if y.columns.inferred_type == "string"
@@ -79,15 +79,16 @@ def check_same_order(y: Any, panel: Panel) -> None:
     if isinstance(y, pd.Series | pd.DataFrame) and len(y) == len(panel):
         ordered = in_case_order(y, panel.ids)
         if not same_values(ordered, y):
+            ids = "unique(0)" if panel.ids.nlevels == 1 else "droplevel(-1).unique()"
             raise ValueError(
-                "y has the cases of X in another order, but a pipeline pairs the features "
-                "with y by position. Pass y.loc[X.index.unique(0)], or use "
+                "y has the cases of X in another order, but a pipeline pairs the "
+                f"features with y by position. Pass y.loc[X.index.{ids}], or use "
                 "XRocketClassifier or XRocketRegressor, which pair them by id."
             )
 
 
 def label_columns(y: Any, names: Collection[Any]) -> list[np.ndarray]:
-    """Return the columns of checked labels, by their names in training if it has them."""
+    """Return the columns of checked labels, matched by name where they have these."""
     table = pd.DataFrame(y)
     if table.shape[1] != len(names):
         raise ValueError(

@@ -28,6 +28,12 @@ def shallow_copy(model: Any) -> Any:
     return other
 
 
+def tag_missing(model: Any, missing: object) -> None:
+    """Tell sktime's and aeon's pipelines if a model takes gaps."""
+    if isinstance(missing, str) and missing == "fill":
+        model.set_tags(**{"capability:missing_values": True})
+
+
 class FeatureMethods:
     """A transformer apart from its framework, which supplies two hooks."""
 
@@ -69,6 +75,7 @@ class FeatureMethods:
         self.levels = levels
         self.missing = missing
         super().__init__()
+        tag_missing(self, missing)
 
     @classmethod
     def article(cls, **options: Any) -> Self:
@@ -89,9 +96,8 @@ class FeatureMethods:
         return cls(**ARTICLE_OPTIONS | options)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Not through scikit-learn, which would warn of another version of its own.
-        state.pop("_sklearn_version", None)
-        vars(self).update(FORMAT_1_OPTIONS | state)
+        # aeon's estimators have scikit-learn's method, and sktime's have none.
+        getattr(super(), "__setstate__", vars(self).update)(FORMAT_1_OPTIONS | state)
 
     def __getstate__(self) -> dict[str, Any]:
         # As text, a torch.device can be loaded where there is no torch.
@@ -166,7 +172,8 @@ class FeatureMethods:
         Returns
         -------
         ndarray, or list of ndarray where lengths differ
-            Item ``i`` has the shape (len(features), length of case i).
+            Item ``i`` has the shape (len(features), length of case i). It is NaN where
+            the activation would read beyond the case, or a channel is missing.
         """
         plan = self._plan_of(features)
         panel = engine.conform(plan, self._to_panel(X, plan))

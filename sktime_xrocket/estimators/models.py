@@ -15,7 +15,7 @@ from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.targets import checked_targets, class_codes
-from sktime_xrocket.estimators.features import FeatureMethods, shallow_copy
+from sktime_xrocket.estimators.features import FeatureMethods, shallow_copy, tag_missing
 from sktime_xrocket.head.foreign import fit_head, needs_codes
 from sktime_xrocket.head.forms import probe_cases
 from sktime_xrocket.head.linear import RidgeHead, class_targets, fit_temperature
@@ -54,7 +54,8 @@ class ModelMethods:
         if not isinstance(self.transformer, FeatureMethods):
             raise TypeError(
                 f"transformer must be an XRocket, got {self.transformer!r}. Put other "
-                "steps before the model, as in ExponentTransformer() * XRocketClassifier()."
+                "steps before the model, as in ExponentTransformer() * "
+                "XRocketClassifier()."
             )
         return clone(self.transformer)
 
@@ -104,7 +105,7 @@ class ModelMethods:
         return {None: self}
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters, also those of a ``transformer`` that was left at its default."""
+        """Set parameters, also those of a ``transformer`` left at its default."""
         nested = any(key.startswith("transformer__") for key in params)
         if nested and params.get("transformer", self.transformer) is None:
             params = {**params, "transformer": self._default_transformer()}
@@ -179,6 +180,7 @@ class ClassifierMethods(ModelMethods):
         self.estimator = estimator
         self.class_weight = class_weight
         super().__init__()
+        tag_missing(self, getattr(transformer, "missing", None))
 
     def _problem(self, y: np.ndarray) -> Problem:
         codes, by_class = class_codes(y, self.classes_), self.class_weight
@@ -242,6 +244,7 @@ class RegressorMethods(ModelMethods):
         self.transformer = transformer
         self.estimator = estimator
         super().__init__()
+        tag_missing(self, getattr(transformer, "missing", None))
 
     def _problem(self, y: np.ndarray) -> Problem:
         return Problem(y.reshape(len(y), -1), np.ones(len(y)), regression=True)

@@ -50,6 +50,11 @@ class _OwnInput(ScikitLearnMixin):
     def _to_panel(self, X: Any, plan: Plan | None = None) -> Panel:
         return to_panel(X, rows_are_cases=True, plan=plan)
 
+    @property
+    def _has_outputs(self) -> bool:
+        """Whether sktime has fitted a clone for each of several label columns."""
+        return hasattr(self, "classifiers_")
+
     def _require_fit(self: Any) -> None:
         self.check_is_fitted()
 
@@ -60,17 +65,18 @@ class _OwnInput(ScikitLearnMixin):
         ----------
         X : panel, as for ``XRocket``; a 2D array is (n_cases, n_timepoints)
         y : one label or target for each case
+            If X and y are indexed by the same ids, they are paired by id.
         """
         panel = self._to_panel(X)
         y = checked_targets(y, panel, self._regression)
-        # Paired by now, so the clones that sktime fits for label columns must not again.
+        # y is paired by now, so sktime's clones for label columns must not pair again.
         several = np.ndim(y) == 2 and not self._regression
         super().fit(_without_index(panel) if several else panel, y)  # type: ignore[misc]
-        if self._is_vectorized:
+        if self._has_outputs:
             # pandas's own text type would need pyarrow to load.
             self.classifiers_.columns = self.classifiers_.columns.astype(object)
         # The base class skips _fit for one class; the features should exist anyway.
-        if not self._is_vectorized and not hasattr(self, "transformer_"):
+        if not self._has_outputs and not hasattr(self, "transformer_"):
             warnings.warn(
                 "only single label seen in y; it is all the model can predict",
                 stacklevel=2,
@@ -100,7 +106,7 @@ class _OwnInput(ScikitLearnMixin):
         self._require_fit()
         panel = self._read(X)
         y = checked_targets(y, panel, self._regression)
-        if self._is_vectorized:
+        if self._has_outputs:
             # scikit-learn scores no table of labels. A case needs all of them right.
             return float(
                 (np.asarray(self.predict(panel)) == np.asarray(y)).all(axis=1).mean()
@@ -121,8 +127,9 @@ class XRocketClassifier(ClassifierMethods, _OwnInput, BaseClassifier):
         By default ``XRocket()``.
     estimator : scikit-learn classifier, optional
         It gets the unscaled features. The default head scales them, fits ridge
-        regression with the penalty of least leave-one-out error, and calibrates its
-        probabilities.
+        regression with the penalty of least leave-one-out error, fits again with more
+        weight on the features that served best, and calibrates its probabilities. It
+        cuts down lone spikes in new cases.
     class_weight : "balanced" or dict of class to weight, optional
 
     Attributes
@@ -146,12 +153,11 @@ class XRocketClassifier(ClassifierMethods, _OwnInput, BaseClassifier):
     }
 
     def _outputs(self) -> dict[Any, Any]:
-        # sktime fits a clone for each of several label columns.
-        if not self._is_vectorized:
+        if not self._has_outputs:
             return {None: self}
         return dict(
             zip(
-                self._y_metadata["feature_names"],
+                self.classifiers_.columns,
                 self.classifiers_.iloc[0],
                 strict=True,
             )
@@ -165,7 +171,7 @@ class XRocketClassifier(ClassifierMethods, _OwnInput, BaseClassifier):
         label columns, the result is a data frame with each one's scores under its name.
         """
         self._require_fit()
-        if not self._is_vectorized:
+        if not self._has_outputs:
             return super().decision_function(X)
         panel = self._read(X)
         scores = {
@@ -175,7 +181,7 @@ class XRocketClassifier(ClassifierMethods, _OwnInput, BaseClassifier):
         return pd.concat(scores, axis=1)
 
     def _pruned(self, panel: Panel, y: Any, keep: float) -> Self:
-        if not self._is_vectorized:
+        if not self._has_outputs:
             return super()._pruned(panel, y, keep)
         outputs = self._outputs()
         pruned: Self = shallow_copy(self)
@@ -243,7 +249,9 @@ class XRocketRegressor(RegressorMethods, _OwnInput, BaseRegressor):
         By default ``XRocket()``.
     estimator : scikit-learn regressor, optional
         It gets the unscaled features. The default head scales them and fits ridge
-        regression with the penalty of least leave-one-out error.
+        regression with the penalty of least leave-one-out error, and fits again with
+        more weight on the features that served best. It cuts down lone spikes in new
+        cases, and keeps means within bounds.
 
     Attributes
     ----------

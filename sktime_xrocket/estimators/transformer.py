@@ -18,43 +18,62 @@ from sktime_xrocket.estimators.inputs import to_panel
 class XRocket(FeatureMethods, ScikitLearnMixin, BaseTransformer):
     """X-ROCKET: MiniRocket's features, each with a name that says what it is.
 
-    A feature is the share of time points at which one kernel, at one dilation, on one
-    view of some channels, is above one threshold. There is no randomness.
+    A *shape* is the share of time points at which one kernel, at one dilation, on one
+    view of some channels, is above one threshold. A *level* is that share for the view
+    itself, and a *mean* is the view's mean, over a case or a part of it. There is no
+    randomness.
 
     Parameters
     ----------
     feature_cap : int, optional
         The most features to make. By default 10,000, or 5,000 for each of several
-        views, raised as far as 100,000 where many channels need it.
+        named views, raised as far as 100,000 where many channels need it.
     max_kernel_span : int, optional
         The most time points that a kernel may span. By default the training length.
     combination_order : int, default=1
-        Every combination of up to this many channels gets features.
-    combination_method : {"additive", "multiplicative"}, default="additive"
-        Whether the activations of combined channels are added or multiplied.
+        Every combination of up to this many channels gets shapes.
+    combination_method : {"additive", "multiplicative", "signed"}, default="additive"
+        Whether the activations of combined channels are added, multiplied, or added
+        with every choice of signs.
     max_dilations : int, default=32
-        The number of exponentially spaced steps that the dilations are drawn from.
+        The most dilations for each view.
     thresholds : {"weighted", "uniform"}, default="weighted"
         "weighted" gives small dilations more thresholds, and each kernel its own
-        quantile levels. "uniform" gives every kernel and dilation the same levels.
-    views : str or tuple of str, default="raw"
-        "raw", "slope", "smooth", "envelope", "trend", several of them, or "all".
+        quantiles. "uniform" gives every kernel and dilation the same quantiles.
+    views : str or tuple of str, default="auto"
+        "raw", "slope", "smooth", "envelope", "trend", several of them, or "all". With
+        "auto" the five share one cap, or fewer do if it is small.
     standardize : bool, default=True
         Whether to scale each channel by its training mean and standard deviation.
     backend : {"auto", "numba", "torch"}, default="auto"
-        "auto" uses a GPU if torch sees one and the job is large, and otherwise numba.
+        "auto" uses a GPU for a large job if the fused kernel works there, and otherwise
+        numba.
     device : str, optional
         A torch device, such as "cuda:1".
     n_jobs : int, default=1
         Threads for the numba back end; -1 means all cores.
+    padding : {"none", "zero"}, default="none"
+        With "none", a kernel is applied only where it lies inside a case. With "zero"
+        it overhangs the ends, where it responds to the signal's level.
+    levels : bool, default=True
+        Whether to make levels and means as well as shapes.
+    missing : {"raise", "fill"}, default="raise"
+        With "fill", gaps are interpolated within each case, and a channel that is
+        missing throughout gives neutral features. Either way, NaN at the end of all of
+        a case's channels makes it a shorter case.
 
     Attributes
     ----------
     feature_map_ : DataFrame
         One row for each column: view, kernel, pattern, dilation, span, channels,
-        method, quantile and threshold.
+        method, quantile, threshold, kind, signs, padding, start, stop and neutral.
     channel_names_ : list
     channel_center_, channel_scale_ : ndarray (n_channels,)
+
+    See Also
+    --------
+    XRocket.article : The encoder of the X-ROCKET article.
+    XRocketClassifier, XRocketRegressor : These features with a head.
 
     Examples
     --------
@@ -90,7 +109,7 @@ class XRocket(FeatureMethods, ScikitLearnMixin, BaseTransformer):
     }
 
     def get_config(self) -> dict[str, Any]:
-        """Return sktime's settings. Its conversions stay off, as XRocket has its own."""
+        """Return sktime's settings. Its conversions stay off: XRocket has its own."""
         return {**super().get_config(), "input_conversion": "off"}
 
     def _to_panel(self, X: Any, plan: Plan | None = None) -> Panel:

@@ -141,8 +141,8 @@ def _points(name: str, value: Any, times: pd.Index) -> int:
         steps, dated = steps_of(plain_times(times))
         if not dated:
             raise ValueError(
-                f"{name}={value!r} is a duration, but the recording's index holds no dates "
-                "or durations. Give a number of points."
+                f"{name}={value!r} is a duration, but the recording's index holds no "
+                "dates or durations. Give a number of points."
             )
         points = (
             pd.Timedelta(value).total_seconds() / np.median(steps) if len(steps) else 2

@@ -77,14 +77,14 @@ class Explainer:
         self._attributors: dict[tuple[Background, Question], Attributor] = {}
 
     def _about(self, target: Any) -> tuple[Background, Any]:
-        """Return the background of the label column that a target names, and its class."""
+        """Return the background of a target's label column, and its class."""
         if None in self._backgrounds:
             return self._background, target
         column, label = target if isinstance(target, tuple) else (target, None)
         if column is not None and column not in self._backgrounds:
             raise ValueError(
-                f"This model has the label columns {list(self._backgrounds)}, so target "
-                f"must be one of them or a pair (column, class), got {target!r}."
+                f"This model has the label columns {list(self._backgrounds)}, so "
+                f"target must be one of them or a pair (column, class), got {target!r}."
             )
         return self._backgrounds.get(column, self._background), label
 

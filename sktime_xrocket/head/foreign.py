@@ -10,7 +10,7 @@ from sklearn.pipeline import Pipeline
 
 
 def with_class_scores(head: Any) -> Any:
-    """Make an SVC in the head score each class, and not each pair. It predicts alike."""
+    """Make an SVC in the head score each class, not each pair. It predicts alike."""
     params = head.get_params() if hasattr(head, "get_params") else {}
     keys = [key for key in params if key.endswith("decision_function_shape")]
     return head.set_params(**dict.fromkeys(keys, "ovr")) if keys else head

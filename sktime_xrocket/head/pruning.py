@@ -16,9 +16,9 @@ WEAK = 0.1
 #: The cases that those effects are measured on.
 EFFECT_CASES = 256
 #: A block takes the time of dozens of features, so each is to keep about this many.
-FEATURES_PER_BLOCK = 35
+FEATURES_PER_BLOCK = 60
 #: The share of blocks kept is at least this many times the share of features.
-BLOCK_MARGIN = 3.5
+BLOCK_MARGIN = 3
 
 
 def choose_features(

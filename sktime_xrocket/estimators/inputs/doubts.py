@@ -55,8 +55,8 @@ def check_axes(panel: Panel) -> None:
             return
     raise ValueError(
         f"X has {n_channels} channels of {length} time point(s), which looks like "
-        "(cases, time, channels). Pass (cases, channels, time): X.transpose(0, 2, 1), or "
-        "[case.T for case in X]. If there are that many channels, name them: "
+        "(cases, time, channels). Pass (cases, channels, time): X.transpose(0, 2, 1), "
+        "or [case.T for case in X]. If there are that many channels, name them: "
         "[pd.DataFrame(case.T).add_prefix('ch') for case in X]."
     )
 
@@ -67,27 +67,43 @@ def _longest(panel: Panel) -> Iterable[int]:
     ].tolist()
 
 
+def _is_whole(column: pd.Series) -> bool:
+    return column.dtype.kind != "f" or not (column.iloc[:HEAD] % 1).any()
+
+
+def _has_few_values(column: pd.Series) -> bool:
+    return bool(1 < column.nunique() <= len(column) // 2)
+
+
+def _is_grid(X: pd.DataFrame) -> bool:
+    """Return whether the first two columns are as ``reset_index`` leaves a panel's."""
+    if len(X) < 32 or all(dtype.kind == "f" for dtype in X.dtypes.to_numpy()[:2]):
+        return False
+    pair = X.iloc[:, :2]
+    if pair.iloc[:HEAD].duplicated().any():
+        return False
+    sizes = pair.nunique()
+    return bool(
+        sizes.min() > 1 and sizes.max() <= len(X) // 2 and sizes.prod() <= 4 * len(X)
+    )
+
+
 def check_no_id_column(X: pd.DataFrame) -> None:
     """Refuse a flat frame that holds many cases, with their ids in a column."""
-    head, found = X.iloc[:HEAD], None
-    for name in filter(lambda name: _is(_ID_NAME, name), X.columns[:HEAD]):
-        if X.columns.is_unique and 1 < X[name].nunique() <= len(X) // 2:
-            times = [other for other in X.columns if _is(_TIME_NAME, other)]
+    found, names = None, X.columns.tolist()
+    if len(X) < 4 or not X.columns.is_unique:
+        return
+    for name in (name for name in names if _is(_ID_NAME, name)):
+        if _has_few_values(X[name]) and _is_whole(X[name]):
+            times = [other for other in names if _is(_TIME_NAME, other)]
             found = [name, *(times or ["<time column>"])[:1]]
-    if found is None and X.shape[1] > 2 and len(X) > 3:
-        # As reset_index leaves them: two columns that tell the rows apart together.
-        pair = head.iloc[:, :2]
-        if pair.dtypes.iloc[0].kind != "f" or pair.dtypes.iloc[1].kind != "f":
-            sizes = pair.nunique()
-            repeat = sizes.min() > 1 and sizes.max() <= len(head) // 2
-            if repeat and len(head) >= 32 and not pair.duplicated().any():
-                found = pair.columns.tolist()
-                found = found[::-1] if _is(_TIME_NAME, found[0]) else found
+    if found is None and len(names) > 2 and _is_grid(X):
+        found = names[1::-1] if _is(_TIME_NAME, names[0]) else names[:2]
     if found is not None:
         raise ValueError(
             f"The column {found[0]!r} looks like the id of each row's case, not like a "
-            f"channel or a time point. Use X.set_index({found}). If X is one case, pass "
-            "[X]; if each row is a case, leave that column out."
+            f"channel or a time point. Use X.set_index({found}). If X is one case, "
+            "pass [X]; if each row is a case, leave that column out."
         )
 
 
@@ -96,7 +112,6 @@ def _numbers_in(columns: pd.Index) -> list[tuple[float, ...]] | None:
     if columns.dtype.kind in "iufmM":
         return [(value,) for value in columns.argsort().argsort()]
     texts = [str(label) for label in columns]
-    # After other text, a hyphen is a separator or counts back; neither changes the order.
     if len({_NUMBER.sub("#", text) for text in texts}) > 1:
         return None
     return [tuple(map(float, _NUMBER.findall(text))) for text in texts]
@@ -122,10 +137,10 @@ def check_rows_are_cases(X: pd.DataFrame | np.ndarray, values: np.ndarray) -> No
             table = width < N_TAPS and X.index.dtype.kind in "mM" and n_rows > width
     if table or (n_rows >= max(10 * width, 100) and _runs_down(values[:HEAD])):
         raise ValueError(
-            f"X looks like one recording of {n_rows:,} time points and {width} channel(s), "
-            f"but would be read as {n_rows:,} cases of {width} time point(s). Cut it into "
-            "cases: X, y, groups = sktime_xrocket.windows(X, y, length). If each row is a "
-            "case, pass np.asarray(X)[:, None, :]."
+            f"X looks like one recording of {n_rows:,} time points and {width} "
+            f"channel(s), but would be read as {n_rows:,} cases of {width} time "
+            "point(s). Cut it into cases: X, y, groups = sktime_xrocket.windows(X, y, "
+            "length). If each row is a case, pass np.asarray(X)[:, None, :]."
         )
 
 
@@ -182,7 +197,7 @@ def check_time_is_last(index: pd.MultiIndex, values: np.ndarray) -> None:
     elif not suspects:
         return
     raise ValueError(
-        f"The last level of X's index is read as time, but level {suspects[-1]} looks like "
-        f"time and the last like an id. Use X.swaplevel({suspects[-1]}, -1). If the last "
-        f"level is time, say so: X.rename_axis({[*outer, 'time']})."
+        f"The last level of X's index is read as time, but level {suspects[-1]} looks "
+        f"like time and the last like an id. Use X.swaplevel({suspects[-1]}, -1). If "
+        f"the last level is time, say so: X.rename_axis({[*outer, 'time']})."
     )

@@ -26,7 +26,7 @@ def to_panel(X: Any, rows_are_cases: bool = False, plan: Plan | None = None) -> 
     """Unpack a panel or a single series, for training or for a fitted ``plan``.
 
     To a transformer a table is one series (time, channels). With ``rows_are_cases`` it
-    is (cases, time), as to a classifier or regressor, unless it has the plan's channels.
+    is (cases, time), as to a model, unless it has the plan's channels.
     """
     if isinstance(X, Panel):
         return X
@@ -68,8 +68,8 @@ def _from_table(X: Any, rows_are_cases: bool, plan: Plan | None) -> Panel:
         if is_frame:
             return _from_list([X])
         warnings.warn(
-            f"A 2D array of shape {X.shape} is read as one series with {X.shape[0]} time "
-            f"points and {X.shape[1]} channel(s). For {X.shape[0]} cases, pass "
+            f"A 2D array of shape {X.shape} is read as one series with {X.shape[0]} "
+            f"time points and {X.shape[1]} channel(s). For {X.shape[0]} cases, pass "
             f"X[:, None, :], of shape {(X.shape[0], 1, X.shape[1])}.",
             stacklevel=6,
         )
@@ -114,9 +114,9 @@ def _in_fitted_order(X: pd.DataFrame, fitted: tuple[str, ...]) -> pd.DataFrame:
         return X.iloc[:, positions.argsort()]
     if (np.diff(known) < 0).any():
         raise ValueError(
-            "The columns of X are time points, but only some are those of training, and "
-            f"in another order; {labels[positions.argmin()]!r} is new. Put them in order "
-            "of time and pass X.to_numpy()."
+            "The columns of X are time points, but only some are those of training, "
+            f"and in another order; {labels[positions.argmin()]!r} is new. Put them in "
+            "order of time and pass X.to_numpy()."
         )
     return X
 
@@ -131,16 +131,17 @@ def _is_nested(X: pd.DataFrame) -> bool:
 
 def in_time_order(series: Any, case: Hashable) -> tuple[np.ndarray, pd.Index | None]:
     """Return the values of one case or one cell by time, and any time stamps."""
-    values, index = numbers(series), getattr(series, "index", None)
-    if not isinstance(index, pd.Index):
-        return values, None
-    if isinstance(index, pd.RangeIndex) and index.step == 1:
+    values = numbers(series)
+    index: Any = getattr(series, "index", None)
+    if (type(index) is pd.RangeIndex and index.step == 1) or not isinstance(
+        index, pd.Index
+    ):
         return values, None
     if isinstance(index, pd.MultiIndex):
         if index.nlevels > 1 and len(index.droplevel(-1).unique()) > 1:
             raise ValueError(
-                f"Case {case!r} has several ids in its index. Join such frames into one "
-                "panel, as with pd.concat(X, keys=range(len(X)))."
+                f"Case {case!r} has several ids in its index. Join such frames into "
+                "one panel, as with pd.concat(X, keys=range(len(X)))."
             )
         index = index.get_level_values(-1)
     index = plain_times(index)
@@ -238,12 +239,16 @@ def _from_long(X: pd.DataFrame | pd.Series) -> Panel:
         cases = values.reshape(len(lengths), lengths[0], -1).transpose(0, 2, 1)
     else:
         cases = np.split(cases, starts[1:], axis=1)
-    panel = Panel(cases, channel_labels(X), case_ids)
+    channels = channel_labels(X)
 
     # Mostly all steps are the same, which is quicker to see for all cases at once.
     ticks, seconds = stamps(times)
-    steps = np.delete(np.diff(ticks.take(codes)), starts[1:] - 1)
-    if len(steps) and steps.max() <= steps.min() * (1 + 1e-6):
-        usual = np.full(len(panel), steps[0] * (seconds or 1.0))
-        return replace(panel, steps=Steps(usual, 0 * usual, seconds is not None))
-    return timed(panel, [times[own] for own in np.split(codes, starts[1:])])
+    ticks = ticks.take(codes)
+    steps = ticks[1:] - ticks[:-1]
+    steps[starts[1:] - 1] = steps[:1] if lengths[0] > 1 else 0
+    if len(steps) and 0 < steps.max() <= steps.min() * (1 + 1e-6):
+        usual = np.full(len(lengths), steps[0] * (seconds or 1.0))
+        known = Steps(usual, 0 * usual, seconds is not None)
+        return Panel(cases, channels, case_ids, steps=known)
+    indexes = [times[own] for own in np.split(codes, starts[1:])]
+    return timed(Panel(cases, channels, case_ids), indexes)

@@ -14,11 +14,13 @@ from sktime_xrocket.core.steps import Steps
 HOLE = 5.5
 #: The most values that holes may add to a panel.
 MAX_MISSING = 2**27
+_SECONDS = {"s": 1.0, "ms": 1e-3, "us": 1e-6, "ns": 1e-9}
+_NO_HOLES = np.zeros(0, np.int64)
 _DAY = pd.Timedelta(days=1)
 
 
 class Stamps(NamedTuple):
-    """Time stamps as numbers, and the seconds in one unit; None if they are not dates."""
+    """Time stamps as numbers, and the seconds in a unit if they are dates."""
 
     values: np.ndarray
     seconds: float | None
@@ -26,6 +28,8 @@ class Stamps(NamedTuple):
 
 def plain_times(times: pd.Index) -> pd.Index:
     """Return a time index that sorts by time, or refuse it."""
+    if times.dtype.kind in "iumM" and not times.hasnans:
+        return times
     if isinstance(times, pd.CategoricalIndex):
         times = pd.Index(np.asarray(times))
     if times.dtype == object:
@@ -49,11 +53,11 @@ def refuse_repeat(case: Hashable, time: Any) -> NoReturn:
 
 
 def stamps(times: pd.Index) -> Stamps:
-    """Return a plain time index as numbers. Other kinds of label count in steps of 1."""
+    """Return a plain time index as numbers. Other labels count in steps of 1."""
     if isinstance(times, pd.PeriodIndex):
         times = times.to_timestamp()
     if isinstance(times, pd.DatetimeIndex | pd.TimedeltaIndex):
-        return Stamps(times.asi8, pd.Timedelta(1, times.unit) / pd.Timedelta(1, "s"))
+        return Stamps(times.asi8, _SECONDS[times.unit])
     if times.dtype.kind in "iuf":
         return Stamps(times.to_numpy("f8" if times.dtype.kind == "f" else "i8"), None)
     return Stamps(times.argsort().argsort(), None)
@@ -62,7 +66,7 @@ def stamps(times: pd.Index) -> Stamps:
 def steps_of(times: pd.Index) -> tuple[np.ndarray, bool]:
     """Return the steps of a plain time index, and whether they are seconds."""
     values, seconds = stamps(times)
-    return np.diff(values) * (seconds or 1.0), seconds is not None
+    return (values[1:] - values[:-1]) * (seconds or 1.0), seconds is not None
 
 
 def find_holes(times: pd.Index, steps: np.ndarray) -> np.ndarray:
@@ -71,7 +75,7 @@ def find_holes(times: pd.Index, steps: np.ndarray) -> np.ndarray:
     Weekends are not among them, nor nights that recur at the same hours.
     """
     if len(steps) < 2 or steps.max() <= HOLE * steps.min():
-        return np.zeros(0, np.int64)
+        return _NO_HOLES
     holes = np.flatnonzero(steps > HOLE * np.quantile(steps, 0.9, method="lower"))
     if not isinstance(times, pd.DatetimeIndex) or len(holes) == 0:
         return holes
@@ -85,13 +89,15 @@ def find_holes(times: pd.Index, steps: np.ndarray) -> np.ndarray:
     return holes[~(weekend | nightly)]
 
 
-def timed(panel: Panel, times: list[pd.Index | None]) -> Panel:
+def timed(panel: Panel, times: list[Any]) -> Panel:
     """Return the panel with its cases' steps, and with NaN in their holes.
 
-    ``times`` has each case's sorted time index. Cases may share one object.
+    ``times`` has each case's sorted time index, or None. Cases may share one object.
     """
+    if all(index is None for index in times):
+        return panel
     cases, n_missing = None, 0
-    found = np.full((len(Steps._fields) - 1, len(panel)), np.nan)
+    usual, doubts = np.full((2, len(panel)), np.nan)
     last, dated = None, False
     for i, index in enumerate(times):
         if index is None or len(index) < 2:
@@ -99,29 +105,29 @@ def timed(panel: Panel, times: list[pd.Index | None]) -> Panel:
         if index is not last:
             last, (steps, dated) = index, steps_of(index)
             step, doubt, holes = _measure(index, steps)
-        found[:, i] = step, doubt
+        usual[i], doubts[i] = step, doubt
         if len(holes):
             missing = np.rint(steps[holes] / step) - 1
             n_missing += missing.sum() * panel.n_channels
             if n_missing > MAX_MISSING:
                 raise ValueError(
-                    f"Case {panel.case_id(i)!r} has no readings from {index[holes[0]]} to "
-                    f"{index[holes[0] + 1]}, and the holes in X are too long to fill. Cut "
-                    "the cases at them, as sktime_xrocket.windows does."
+                    f"Case {panel.case_id(i)!r} has no readings from {index[holes[0]]} "
+                    f"to {index[holes[0] + 1]}, and the holes in X are too long to "
+                    "fill. Cut the cases at them, as sktime_xrocket.windows does."
                 )
             cases = cases or list(panel.cases)
             places = np.repeat(holes + 1, missing.astype(np.int64))
             cases[i] = np.insert(cases[i].astype(np.float64), places, np.nan, axis=1)
     if last is None:
         return panel
-    return replace(panel, cases=cases or panel.cases, steps=Steps(*found, dated))
+    return replace(panel, cases=cases or panel.cases, steps=Steps(usual, doubts, dated))
 
 
 def _measure(index: pd.Index, steps: np.ndarray) -> tuple[float, float, np.ndarray]:
     """Return the usual step, how far off it may be by jitter, and the holes."""
-    if steps.max() <= steps.min() * (1 + 1e-6):
-        return steps[0], 0.0, np.zeros(0, np.int64)
-    low, step, high = np.sort(steps)[
-        np.arange(1, 4) * (len(steps) - 1) // 4 + [0, 0, 1]
-    ]
+    ordered, last = np.sort(steps), len(steps) - 1
+    if ordered[last] <= ordered[0] * (1 + 1e-6):
+        return ordered[0], 0.0, _NO_HOLES
+    low, step, high = ordered[[last // 4, last // 2, last - last // 4]]
+    # The median of n steps is off by about their quartiles' distance over root n.
     return step, 5 * (high - low) / len(steps) ** 0.5, find_holes(index, steps)
