@@ -1,8 +1,9 @@
 """Fit a plan, and transform a panel with it in bounded batches on a back end."""
 
 from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial, singledispatch
 from typing import Any
 
@@ -118,8 +119,10 @@ def fill(
         return panel.lengths[batch][0] > backend.batch_points
 
     batches = partial(panel.batches, backend.batch_points, most, LANES)
-    spread = partial(_map_on_threads, n_threads)
-    with progress("transform", panel.n_points, "points") as advance:
+    with (
+        progress("transform", panel.n_points, "points") as advance,
+        _threads(n_threads) as spread,
+    ):
         # Threads share a long case's time, and otherwise take a batch each.
         for batch in filter(is_long, batches()):
             run(batch, partial(_reporting, spread, advance, plan, panel.lengths[batch]))
@@ -147,7 +150,7 @@ def _reporting(
     plan: Plan,
     lengths: np.ndarray,
     function: Callable[[Any], Any],
-    pieces: range,
+    pieces: Sequence[Any],
 ) -> Iterator[Any]:
     """Map over a long case's pieces for one stage, and report each."""
     share = int(lengths[0]) // (len(pieces) * len(plan.schedule.stages))
@@ -156,21 +159,24 @@ def _reporting(
         yield result
 
 
-def _map_on_threads(
-    n_threads: int, function: Callable[[Any], Any], items: Iterable[Any]
-) -> Iterator[Any]:
-    """Map in order with few tasks queued, so memory is bounded and Ctrl-C prompt.
+@contextmanager
+def _threads(n_threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
+    """Yield a ``map`` with few tasks queued, so memory is bounded and Ctrl-C prompt.
 
     The pool lives for one call, which keeps forked children safe.
     """
     if n_threads == 1:
-        yield from map(function, items)
+        yield map
         return
-    with ThreadPoolExecutor(n_threads) as pool:
+
+    def spread(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
         queued: deque[Future[Any]] = deque()
         for item in items:
             queued.append(pool.submit(function, item))
-            if len(queued) > 2 * n_threads:
+            if len(queued) > 4 * n_threads:
                 yield queued.popleft().result()
         while queued:
             yield queued.popleft().result()
+
+    with ThreadPoolExecutor(n_threads) as pool:
+        yield spread

@@ -60,16 +60,15 @@ def build_grid(settings: Settings, n_channels: int, lengths: np.ndarray) -> Grid
     fixed = 0 if padded else N_KERNELS * n_larger
     least = fixed + fewest_views * per_view
     cap = _cap(settings, n_channels, n_larger, least, longest)
-    shape_views = views
-    if settings.auto_views:
-        room = int(cap * (1 - LEVEL_SHARE * settings.levels)) - fixed
-        shape_views = sorted(list(PHASES)[: max(room // per_view, 1)])
+    # Shapes come in whole sets, and levels get the rest. A set that nearly fits counts.
+    n_sets = int((cap * (1 - LEVEL_SHARE * settings.levels) - fixed) / per_view + 0.1)
+    n_sets = max(min(n_sets, (cap - fixed) // per_view), fewest_views)
+    shape_views = sorted([view for view in PHASES if view in views][:n_sets])
 
     tops = {} if padded else _widest_dilations(settings, shape_views, ordered)
     families: list[Family] = []
     if settings.levels:
-        room = min(int(cap * LEVEL_SHARE), cap - fixed - len(shape_views) * per_view)
-        room = room if tops or padded else cap
+        room = cap - fixed - n_sets * per_view if tops or padded else cap
         families += level_families(
             views, range(n_channels), room // n_channels, typical, settings.padding
         )
@@ -81,8 +80,8 @@ def build_grid(settings: Settings, n_channels: int, lengths: np.ndarray) -> Grid
         )
     elif tops or not families:
         tops = tops or _without_room(shape_views, longest)
-        for some, n_sets in _shared_sets(cap, n_channels, n_larger, len(tops)):
-            families += unpadded_shapes(settings, tops, some, n_sets)
+        for some, own in _shared_sets(cap, n_channels, n_larger, len(tops)):
+            families += unpadded_shapes(settings, tops, some, own)
 
     most = max(family.quantiles.shape[1] for family in families)
     rarest = 1.0

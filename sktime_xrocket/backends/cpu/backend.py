@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import partial
+from operator import call
 
 import numpy as np
 
@@ -17,6 +18,8 @@ from sktime_xrocket.core.ranges import pool
 
 #: Comparisons in one call, some 30 ms: short enough for Ctrl-C and to share out.
 CALL_WORK = 2**30
+#: A smaller piece of a long case would be mostly overhead.
+PIECE_WORK = 2**26
 #: Values in one batch, so that its float64 copy stays in the cache.
 BATCH_VALUES = 2**16
 #: Feature values in one batch, which bounds any copy of them.
@@ -29,10 +32,10 @@ class NumbaBackend:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.loop = compiled(kernel.count)
-        self.call_points = CALL_WORK // max(len(plan), 1024)
+        call_points = CALL_WORK // max(len(plan), 1024)
         self.batch_cases = max(BATCH_FEATURES // len(plan), LANES)
         self.batch_points = min(
-            self.call_points, max(BATCH_VALUES // len(plan.channels), 64 * LANES)
+            call_points, max(BATCH_VALUES // len(plan.channels), 64 * LANES)
         )
 
     def count(
@@ -51,7 +54,11 @@ class NumbaBackend:
         def compute(plan: Plan, batch: Batch) -> np.ndarray:
             n_cases = len(batch.z)
             own = out if n_cases == len(out) else np.empty_like(out[:n_cases])
-            self._count(Layout(plan, batch), own, spread)
+            self._count(
+                Layout(plan, batch, ahead=batch.z.shape[2] > self.batch_points),
+                own,
+                spread,
+            )
             return own
 
         self.plan.evaluate(np, values, lengths, compute)
@@ -75,13 +82,22 @@ class NumbaBackend:
                 task = layout.task(blocks)
                 self.loop(layout.tables, layout.cases, layout.scratch, task, output)
             return
-        # Whole tiles, in a number of pieces that shares out evenly.
-        n_pieces = -(-length // (8 * self.call_points)) * 8
-        size = -(-length // (n_pieces * ROW)) * ROW
-        totals = np.zeros(len(plan))
-        for blocks in layout.rounds():
-            piece = partial(self._count_piece, layout, output, blocks, size)
-            totals += sum(spread(piece, range(0, length, size)))
+        totals, rounds = np.zeros(len(plan)), layout.all_rounds
+        layout.signal.make(rounds[0].recipes, rounds[0].places)
+        for i, (*_, blocks) in enumerate(rounds):
+            # Whole tiles, in a number of pieces that shares out evenly.
+            features = plan.schedule.features(blocks)
+            work = length * (features.stop - features.start)
+            n_pieces = min(-(-work // PIECE_WORK), -(-work // (8 * CALL_WORK)) * 8)
+            size = -(-length // (n_pieces * ROW)) * ROW
+            count = partial(self._count_piece, layout, output, blocks, size)
+            # One thread makes the next view while the others count.
+            make = [
+                partial(layout.signal.make, r.recipes, r.places)
+                for r in rounds[i + 1 : i + 2]
+            ]
+            jobs = [*make, *(partial(count, start) for start in range(0, length, size))]
+            totals += sum(part for part in spread(call, jobs) if part is not None)
         n_features = plan.schedule.blocks["n_features"]
         sizes = layout.ranges.sizes().repeat(n_features, axis=1)
         out[:] = pool(np, totals, sizes, plan.noise.repeat(n_features), output.neutral)

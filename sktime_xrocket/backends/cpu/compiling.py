@@ -69,7 +69,9 @@ def compiled(
     digest = zlib.crc32(b"".join(path.read_bytes() for path in sources))
     function.__qualname__ = f"{function.__name__}_{digest:08x}"
     # The functions allocate nothing, so they need no reference counting.
-    loop = njit(nogil=True, error_model="numpy", _nrt=False)(function)
+    loop = njit(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(
+        function
+    )
     # numba raises where no cache folder is writable.
     with suppress(RuntimeError):
         loop.enable_caching()

@@ -170,6 +170,7 @@ def _fill(
 ) -> int:
     """Fill the tile that begins at ``start``, and return its width."""
     width = min(ROW, (stop - start + ROW_STEP - 1) // ROW_STEP * ROW_STEP)
+    width = ROW if n_factors > 1 else width
     if block.kind != SHAPE:
         fill_level_tile(scratch.tile, source, scratch.lanes, start, width)
         return width
@@ -187,6 +188,33 @@ def _fill(
     return width
 
 
+@register_jitable
+def _write(
+    out: Output,
+    g: int,
+    b: int,
+    block: Any,
+    counters: Ints,
+    sums: Doubles,
+    lanes: Lanes,
+    group: int,
+    any_empty: bool,
+) -> None:
+    """Write a block's result. It has no precision, so it is compiled only once."""
+    column, n_features = block.first_feature, block.n_features
+    features, row_at = out.features[column:], out.row_at[g]
+    if len(out.totals):
+        add_counters(out.totals[column:], counters, n_features)
+        if block.kind == MEAN:
+            out.totals[column] = sums[0]
+    elif block.kind == MEAN:
+        write_means(features, row_at, sums, lanes, out.noise[b:])
+    else:
+        flush(features, row_at, counters, n_features, lanes, group)
+    if any_empty:
+        write_neutral(features, row_at, out.neutral[column:], n_features, lanes)
+
+
 def count(
     tables: Tables, cases: Cases, scratch: Scratch, task: Task, out: Output
 ) -> None:
@@ -198,11 +226,9 @@ def count(
         scratch.sums,
     )
     for g in range(len(cases.signal)):
-        row_at = out.row_at[g]
         for b in range(task.first_block, task.stop_block):
             block, source = tables.blocks[b], _source(tables, cases, g, b)
             start, stop, any_empty = _set_lanes(lanes, cases, g, b, task)
-            column, n_features = block.first_feature, block.n_features
             if block.kind == MEAN:
                 sum_range(sums, source, lanes, start, stop, group)
             else:
@@ -212,17 +238,7 @@ def count(
                     work = work_of(tables, block)
                     count_tile(counters, scratch.tile, work, width, n_factors)
 
-            features = out.features[column:]
-            if len(out.totals):
-                add_counters(out.totals[column:], counters, n_features)
-                if block.kind == MEAN:
-                    out.totals[column] = sums[0]
-            elif block.kind == MEAN:
-                write_means(features, row_at, sums, lanes, out.noise[b:])
-            else:
-                flush(features, row_at, counters, n_features, lanes, group)
-            if any_empty:
-                write_neutral(features, row_at, out.neutral[column:], n_features, lanes)
+            _write(out, g, b, block, counters, sums, lanes, group, any_empty)
 
 
 def weigh(

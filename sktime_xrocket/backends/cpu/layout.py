@@ -106,11 +106,14 @@ class _Round(NamedTuple):
     blocks: range
 
 
-def _rounds(plan: Plan, n_places: int) -> tuple[Tables, list[_Round]]:
-    schedule, size = plan.schedule, max(n_places, 1)
+def _rounds(plan: Plan, n_places: int, size: int) -> tuple[Tables, list[_Round]]:
+    """Give the stages places in turn, and group them ``size`` at a time."""
+    schedule = plan.schedule
     stages = schedule.stages
     recipes = [recipe(stage.view, stage.dilation) for stage in stages]
-    places = np.array([1 + i % size if steps else 0 for i, steps in enumerate(recipes)])
+    places = np.array(
+        [1 + i % n_places if steps else 0 for i, steps in enumerate(recipes)]
+    )
     rounds = [
         _Round(
             lay_out(recipes[i : i + size]),
@@ -142,17 +145,22 @@ def new_lanes() -> Lanes:
 
 
 class Layout:
-    """A plan's work on a batch whose cases go from the longest down."""
+    """A plan's work on a batch whose cases go from the longest down.
 
-    def __init__(self, plan: Plan, batch: Batch) -> None:
+    With ``ahead``, there is room to make the next round's view while one is in use.
+    """
+
+    def __init__(self, plan: Plan, batch: Batch, ahead: bool = False) -> None:
         self.plan, stages, z = plan, plan.schedule.stages, batch.z
         n_places = 0
         if stages[-1].view != "raw":
             room = VIEW_VALUES // (z.size + 2 * ROW * z.shape[1])
             # A power of two, so that few sets of tables are kept.
             n_places = min(1 << room.bit_length(), len(stages)) if room else 1
+        size = 1 if ahead else max(n_places, 1)
+        n_places = 2 if ahead and n_places else n_places
         self.signal = Signal(z, batch.lengths, group_size(batch.lengths), n_places)
-        self.tables, self._rounds = plan.derive(_rounds, n_places)
+        self.tables, self.all_rounds = plan.derive(_rounds, n_places, size)
         self.ranges = ranges = plan.ranges(batch)
         self.cases = Cases(
             signal=self.signal.rows,
@@ -178,7 +186,7 @@ class Layout:
 
     def rounds(self) -> Iterator[range]:
         """Make the views a few at a time, and yield the blocks that read those."""
-        for recipes, places, blocks in self._rounds:
+        for recipes, places, blocks in self.all_rounds:
             self.signal.make(recipes, places)
             yield blocks
 

@@ -226,13 +226,13 @@ def _sweep(
 
     # Each width has its own straight-line code, which keeps activations in registers.
     done = b.append_basic_block()
-    switch = b.switch(b.add(width, b.zext(v.exceeds(n_factors, 1), I64)), done)
-    sizes = range(ROW_STEP, ROW + 1, ROW_STEP)
-    for size, multiply in [(s, m) for s in sizes for m in (False, True)]:
+    # Products always fill whole tiles, which keeps compiling short; 0 stands for them.
+    switch = b.switch(b.select(v.exceeds(n_factors, 1), I64(0), width), done)
+    for size in range(0, ROW + 1, ROW_STEP):
         case = b.append_basic_block()
-        switch.add_case(I64(size + multiply), case)
+        switch.add_case(I64(size), case)
         b.position_at_end(case)
-        emit(range(0, size, LANES), multiply)
+        emit(range(0, size or ROW, LANES), multiply=size == 0)
         b.branch(done)
     b.position_at_end(done)
 
