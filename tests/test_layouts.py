@@ -50,6 +50,7 @@ def test_a_table_of_cases_stays_one(form):
         ),
         lambda values: pd.DataFrame(values.cumsum(axis=0)).add_prefix("ch"),
         lambda values: values.cumsum(axis=0),
+        lambda values: values * [0.01, 1, 230],
     ],
 )
 def test_a_recording_with_a_label_for_each_row_points_to_windows(rng, table):
@@ -275,7 +276,7 @@ def test_a_hole_too_long_to_fill_is_refused_at_once():
 
 def office_hours():
     hours = pd.date_range("2020-01-02", periods=400, freq="h")
-    return hours[(hours.dayofweek < 5) & (hours.hour > 5) & (hours.hour < 20)][:40]
+    return hours[(hours.day_of_week < 5) & (hours.hour > 5) & (hours.hour < 20)][:40]
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,7 @@
 """Features mean what they say, on data as sensors give it."""
 
+import re
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -49,6 +51,24 @@ def test_a_level_is_told_as_a_level_in_its_own_units(rng):
         threshold = row.threshold * model.transformer_.channel_scale_[0] + X.mean()
         said = float(row.sentence.split(" is above ")[1].split()[0])
         assert said == pytest.approx(threshold, abs=0.06)
+
+
+def test_a_rounded_threshold_leaves_the_sentence_true(rng):
+    y = np.arange(60) % 2
+    X = np.where(rng.random((60, 1, 50)) < 0.2 + 0.6 * y[:, None, None], 31.997, 32.0)
+    X[::7, 0, 10:20] = rng.uniform(0, 120, (9, 10))
+    model = XRocketClassifier(XRocket(views="raw")).fit(X, y)
+    top = Explainer(model, X, y).top_features(30).query("kind == 'level'")
+    assert len(top) > 5
+    for _, row in top.iterrows():
+        said = re.search(r"is above (\S+) for (\d+)%", row.sentence)
+        middles = (np.arange(50) + 0.5) / 50
+        pooled = X[y == row["class"], 0][
+            :, (row.start <= middles) & (middles < row.stop)
+        ]
+        assert 100 * (pooled > float(said[1])).mean() == pytest.approx(
+            int(said[2]), abs=0.9
+        )
 
 
 def test_a_mean_is_told_in_its_own_units(rng):

@@ -5,7 +5,7 @@ from layouts import classifier
 from numpy.testing import assert_array_equal
 from sklearn.model_selection import GroupKFold, cross_val_score
 
-from sktime_xrocket import windows
+from sktime_xrocket import XRocket, windows
 
 
 def recording(n=100):
@@ -29,6 +29,18 @@ def test_windows_keep_to_one_label_and_one_stretch_of_time(length, stride):
     assert groups.tolist() == [0, 0, 1, 1, 1, 1, 2, 2]
     assert X[2].equals(frame[60:80])
     assert np.shares_memory(X[0].a.to_numpy(), X[1].a.to_numpy())
+
+
+@pytest.mark.parametrize("kind", ["uneven", "nights"])
+def test_no_window_is_refused_for_a_hole_of_its_own(rng, kind):
+    steps = np.where(np.arange(600) < 200, rng.choice([1, 2], 600), 1)
+    steps[450] = 8
+    times = pd.to_datetime(steps.cumsum(), unit="s")
+    if kind == "nights":
+        hours = pd.date_range("2020-01-06", periods=2000, freq="10min")
+        times = hours[(hours.hour > 8) & (hours.hour < 17)][:600]
+    X = windows(recording(600).set_axis(times), np.zeros(600), 40, 7)[0]
+    assert len(XRocket(900).fit_transform(X)) == len(X)
 
 
 def test_rows_and_labels_in_any_order():

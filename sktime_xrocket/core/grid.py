@@ -86,10 +86,8 @@ def build_grid(settings: Settings, n_channels: int, lengths: np.ndarray) -> Grid
     most = max(family.quantiles.shape[1] for family in families)
     rarest = 1.0
     if not padded and typical >= tails.SHORTEST:
-        families, rarest = (
-            list(tails.with_tails(families, typical)),
-            tails.rarity(typical),
-        )
+        families = list(tails.with_tails(families, typical, n_channels))
+        rarest = tails.rarity(typical, n_channels)
     families.sort(key=lambda family: (family.view, family.dilation))
     return Grid(members, signs, families, quantile_digits(most, rarest))
 

@@ -15,22 +15,30 @@ from sktime_xrocket.core.kinds import Kind
 SHORTEST = 1000
 #: A case is beyond a tail's threshold at about this many points.
 CROSSINGS = 3
-#: Those thresholds come from the points of this many cases, up to a limit.
-SAMPLED_CASES, MOST_POINTS = 3, 2**17
+#: Those thresholds come from the points of this many cases, up to limits on the
+#: points and on their values in all channels.
+SAMPLED_CASES, MOST_POINTS, MOST_VALUES = 3, 2**17, 2**20
 #: The share of the shapes that get them.
 TAIL_SHARE = 0.15
 #: Ordinary quantiles stay this far from 0 and 1, so that no two names are the same.
 CLEARANCE = 0.005
 
 
-def rarity(length: int) -> float:
+def _most_points(n_channels: int) -> int:
+    return max(min(MOST_POINTS, MOST_VALUES // n_channels), SHORTEST)
+
+
+def rarity(length: int, n_channels: int) -> float:
     """Return the share of time points beyond a tail's threshold, to one digit."""
-    return float(f"{CROSSINGS / min(length, MOST_POINTS):.0e}")
+    return float(f"{CROSSINGS / min(length, _most_points(n_channels)):.0e}")
 
 
-def with_tails(families: list[Family], length: int) -> Iterator[Family]:
+def with_tails(
+    families: list[Family], length: int, n_channels: int
+) -> Iterator[Family]:
     """Move one threshold of the narrowest shapes into the tails, and some of levels."""
-    share, n_points = rarity(length), min(SAMPLED_CASES * length, MOST_POINTS)
+    share = rarity(length, n_channels)
+    n_points = min(SAMPLED_CASES * length, _most_points(n_channels))
     room = TAIL_SHARE * sum(f.size for f in families if f.kind == Kind.SHAPE)
     for family in sorted(families, key=lambda family: family.dilation):
         quantiles = family.quantiles

@@ -160,5 +160,7 @@ def _stretches(
         return
     codes = labels.notna().to_numpy() - 1 if are_targets else pd.factorize(labels)[0]
     times = plain_times(times)
-    edges = np.union1d(runs(codes), find_holes(times, steps_of(times)[0]) + 1)
+    edges = np.union1d(
+        runs(codes), find_holes(times, steps_of(times)[0], strict=True) + 1
+    )
     yield from (run for run in pairwise(edges.tolist()) if codes[run[0]] >= 0)

@@ -10,6 +10,7 @@ from scipy.stats import rankdata
 
 from sktime_xrocket.core.table import feature_table
 from sktime_xrocket.explain.background import Background
+from sktime_xrocket.explain.rounding import threshold_words
 from sktime_xrocket.explain.words import describe
 from sktime_xrocket.progress import progress
 
@@ -100,7 +101,8 @@ def top_table(
     rows = []
     for (feature, column), row in zip(picks, table.itertuples(), strict=True):
         values = background.measured[:, feature].astype(np.float64)
-        say = partial(describe, background.plan, row, sampling_rate)
+        threshold = threshold_words(background, feature, row)
+        say = partial(describe, background.plan, row, threshold, sampling_rate)
         if background.outcome is None:
             own = background.labels == column
             about = _about_class(values, own, background.columns[column], say)

@@ -73,7 +73,9 @@ class Units(NamedTuple):
 
     @classmethod
     def of(cls, plan: Plan, row: Any) -> "Units":
-        """Return the units of a row of the plan's table."""
+        """Return the units of a row of the plan's table. A shape's match has none."""
+        if row.kind == "shape":
+            return cls(1.0, 0.0, "")
         channel = plan.channels.index(row.channels[0])
         if row.view in ("raw", "smooth"):
             return cls(plan.scale[channel], plan.center[channel], "")
@@ -83,11 +85,14 @@ class Units(NamedTuple):
         """Return values in the channel's units."""
         return values * self.scale + self.offset
 
-    def words(self, value: float) -> str:
-        """Give a value in the channel's units, with digits beyond any large offset."""
-        digits = 3 + max(0, int(log10(max(abs(self.offset) / self.scale, 1))))
-        rounded = float(f"{self.convert(value):.{digits}g}")
-        return f"{rounded:.15g}{self.suffix}"
+    def rounded(self, value: float, extra_digits: int = 0) -> float:
+        """Return a value in the channel's units, with digits beyond any offset."""
+        digits = 3 + extra_digits + int(log10(max(abs(self.offset) / self.scale, 1)))
+        return float(f"{self.convert(value):.{digits}g}")
+
+    def words(self, value: float, extra_digits: int = 0) -> str:
+        """Give a value in the channel's units."""
+        return f"{self.rounded(value, extra_digits):.15g}{self.suffix}"
 
 
 def level_words(row: Any, sampling_rate: float | None) -> str:
@@ -99,13 +104,18 @@ def level_words(row: Any, sampling_rate: float | None) -> str:
 
 
 def describe(
-    plan: Plan, row: Any, sampling_rate: float | None, value: float, other: float
+    plan: Plan,
+    row: Any,
+    threshold: str,
+    sampling_rate: float | None,
+    value: float,
+    other: float,
 ) -> tuple[str, str]:
     """Return a clause that gives a feature's value, and another value in like terms."""
     if row.kind == "shape":
         return (
             f"In {signal_words(row)}, the match with {shape_words(row.pattern)} over "
-            f"{span_words(row.span, sampling_rate)} is above {row.threshold:.3g} for "
+            f"{span_words(row.span, sampling_rate)} is above {threshold} for "
             f"{value:.0%} of the time",
             f"{other:.0%}",
         )
@@ -115,7 +125,5 @@ def describe(
     subject += part_words(row)
     if row.kind == "mean":
         return f"{subject} averages {units.words(value)}", units.words(other)
-    clause = (
-        f"{subject} is above {units.words(row.threshold)} for {value:.0%} of the time"
-    )
+    clause = f"{subject} is above {threshold} for {value:.0%} of the time"
     return clause, f"{other:.0%}"

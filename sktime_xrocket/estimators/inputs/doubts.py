@@ -135,7 +135,7 @@ def check_rows_are_cases(X: pd.DataFrame | np.ndarray, values: np.ndarray) -> No
             )
         else:
             table = width < N_TAPS and X.index.dtype.kind in "mM" and n_rows > width
-    if table or (n_rows >= max(10 * width, 100) and _runs_down(values[:HEAD])):
+    if table or (n_rows >= max(10 * width, 100) and _is_recording(values[:HEAD])):
         raise ValueError(
             f"X looks like one recording of {n_rows:,} time points and {width} "
             f"channel(s), but would be read as {n_rows:,} cases of {width} time "
@@ -153,10 +153,14 @@ def _sorted_as_text(columns: pd.Index, numbers: list[tuple[float, ...]]) -> bool
     )
 
 
-def _runs_down(values: np.ndarray) -> bool:
-    """Return whether values change smoothly from row to row, and not along a row."""
+def _is_recording(values: np.ndarray) -> bool:
+    """Return whether the columns are channels, by their units or their smoothness."""
     with np.errstate(all="ignore"):
-        z = (values - values.mean(axis=0)) / (values.std(axis=0) + 1e-300)
+        spreads = values.std(axis=0, dtype=np.float64)
+        z = (values - values.mean(axis=0, dtype=np.float64)) / (spreads + 1e-300)
+    sizes = spreads[spreads > 0]
+    if 1 < len(sizes) <= values.shape[1] < N_TAPS and sizes.max() / 100 > sizes.min():
+        return True
     down = _roughness(z, 0)
     return values.shape[1] > 1 and down < 0.7 * min(
         _roughness(z, 0, 5), _roughness(z, 1)

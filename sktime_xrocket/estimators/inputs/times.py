@@ -69,24 +69,26 @@ def steps_of(times: pd.Index) -> tuple[np.ndarray, bool]:
     return (values[1:] - values[:-1]) * (seconds or 1.0), seconds is not None
 
 
-def find_holes(times: pd.Index, steps: np.ndarray) -> np.ndarray:
+def find_holes(times: pd.Index, steps: np.ndarray, strict: bool = False) -> np.ndarray:
     """Return the positions of the steps over which readings are missing.
 
-    Weekends are not among them, nor nights that recur at the same hours.
+    Weekends are not among them, nor nights that recur at the same hours. ``strict``
+    also finds the steps that would be holes in a mere piece of the series.
     """
     if len(steps) < 2 or steps.max() <= HOLE * steps.min():
         return _NO_HOLES
-    holes = np.flatnonzero(steps > HOLE * np.quantile(steps, 0.9, method="lower"))
+    usual = np.quantile(steps, 0.5 if strict else 0.9, method="lower")
+    holes = np.flatnonzero(steps > HOLE * usual)
     if not isinstance(times, pd.DatetimeIndex) or len(holes) == 0:
         return holes
     stops, starts = (times[at].tz_localize(None) for at in (holes, holes + 1))
     days = np.asarray((starts.normalize() - stops.normalize()) // _DAY)
-    weekday = np.asarray(stops.dayofweek)
+    weekday = np.asarray(stops.day_of_week)
     # Friday or Thursday to Sunday, Monday or Tuesday, for a holiday next to it.
     weekend = np.isin(weekday, (3, 4)) & np.isin(weekday + days, (6, 7, 8))
     hours = pd.Series(stops.hour * 24 + starts.hour).where((days > 0) & (days < 6))
     nightly = (hours.notna() & hours.duplicated(keep=False)).to_numpy()
-    return holes[~(weekend | nightly)]
+    return holes[~(weekend | (nightly & (not strict)))]
 
 
 def timed(panel: Panel, times: list[Any]) -> Panel:
@@ -129,5 +131,7 @@ def _measure(index: pd.Index, steps: np.ndarray) -> tuple[float, float, np.ndarr
     if ordered[last] <= ordered[0] * (1 + 1e-6):
         return ordered[0], 0.0, _NO_HOLES
     low, step, high = ordered[[last // 4, last // 2, last - last // 4]]
-    # The median of n steps is off by about their quartiles' distance over root n.
-    return step, 5 * (high - low) / len(steps) ** 0.5, find_holes(index, steps)
+    # The median of n steps is off by about their quartiles' distance over root n. Where
+    # single readings drop out, either quartile may be the clock's step.
+    doubt = max(5 * (high - low) / len(steps) ** 0.5, step - low, high - step)
+    return step, doubt, find_holes(index, steps)

@@ -20,6 +20,7 @@ from sktime_xrocket.explain.plotting.plots import (
     text,
     time_axis,
 )
+from sktime_xrocket.explain.rounding import threshold_words
 from sktime_xrocket.explain.words import (
     Units,
     channel_words,
@@ -57,16 +58,17 @@ def plot_card(
     values, lengths = background.panel.padded(case)
     activation = activations(plan, values, lengths)[0, 0]
     title = f"In case {text(background.panel.case_id(int(case[0])))}"
+    threshold = threshold_words(background, position, row)
     channels = list(plan.combinations[plan.combination[0]])
     if row.kind == "shape":
         batch = plan.standardized(np, values, lengths)
         view = Views(np, batch.z, batch.inside).take(row.view, row.dilation)
         _draw_taps(ax, row, view[0, channels], activation, sampling_rate)
-        _draw_activation(below, row, activation, sampling_rate, title)
+        _draw_activation(below, row, activation, sampling_rate, title, threshold)
     else:
         units = Units.of(plan, row)
         _draw_signal(ax, row, values[0, channels[0]], sampling_rate)
-        _draw_level(below, row, units, activation, sampling_rate, title)
+        _draw_level(below, row, units, activation, sampling_rate, title, threshold)
         shares = units.convert(shares.astype(float)) if row.kind == "mean" else shares
     beside.set_xlabel("mean" if row.kind == "mean" else "time above threshold")
     if row.kind != "mean":
@@ -138,12 +140,17 @@ def _draw_taps(
 
 
 def _draw_activation(
-    ax: Axes, row: Any, activation: np.ndarray, sampling_rate: float | None, title: str
+    ax: Axes,
+    row: Any,
+    activation: np.ndarray,
+    sampling_rate: float | None,
+    title: str,
+    words: str,
 ) -> None:
     times = time_axis(ax, len(activation), sampling_rate)
     ax.plot(times, activation, color=INK, linewidth=1)
     ax.update_datalim([(0, row.threshold), (times[-1], row.threshold)])
-    title += _mark_above(ax, times, activation, row.threshold, f"{row.threshold:.3g}")
+    title += _mark_above(ax, times, activation, row.threshold, words)
     ax.set_ylabel("activation")
     ax.set_title(title, loc="left", fontsize="medium")
 
@@ -180,6 +187,7 @@ def _draw_level(
     activation: np.ndarray,
     sampling_rate: float | None,
     title: str,
+    words: str,
 ) -> None:
     """Show the view in the channel's units, dark where it is pooled."""
     times = time_axis(ax, len(activation), sampling_rate)
@@ -191,7 +199,7 @@ def _draw_level(
     ax.plot(times, pooled, color=INK, linewidth=1, marker=marker)
     if row.kind == "level":
         threshold = units.convert(row.threshold)
-        title += _mark_above(ax, times, pooled, threshold, units.words(row.threshold))
+        title += _mark_above(ax, times, pooled, threshold, words)
     elif np.isnan(pooled).all():
         title += _NOTHING
     else:

@@ -57,13 +57,15 @@ def case_size(n_channels: int) -> tuple[float, float]:
 def group_labels(table: pd.DataFrame, sampling_rate: float | None) -> list[str]:
     """Name the rows of an importance table in words."""
 
-    def words(key: str, value: Any, span: int) -> str:
+    def words(key: str, value: Any, span: int, row: tuple[Any, ...]) -> str:
         if key == "channel":
             return channel_words(value)
         if key == "channels":
             return " & ".join(map(channel_words, value))
         if key == "dilation":
-            return span_words(span, sampling_rate)
+            # The views' windows differ by a point or two at one dilation.
+            of_levels = "kind" in keys and row[keys.index("kind")] != "shape"
+            return "up to " * of_levels + span_words(span, sampling_rate)
         if key == "kind":
             return f"{value}s"
         if key == "kernel" and value == NO_KERNEL:
@@ -76,7 +78,9 @@ def group_labels(table: pd.DataFrame, sampling_rate: float | None) -> list[str]:
     rows = table.index if len(keys) > 1 else [(value,) for value in table.index]
     spans = table.get("span", [0] * len(table))
     return [
-        ", ".join(words(key, value, span) for key, value in zip(keys, row, strict=True))
+        ", ".join(
+            words(key, value, span, row) for key, value in zip(keys, row, strict=True)
+        )
         for row, span in zip(rows, spans, strict=True)
     ]
 
