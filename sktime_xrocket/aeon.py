@@ -7,6 +7,7 @@ import pandas as pd
 from sklearn.model_selection import KFold, StratifiedKFold
 
 from sktime_xrocket.backends.choice import Compute
+from sktime_xrocket.containers import native
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.targets import checked_targets
@@ -38,6 +39,7 @@ class _OwnInput:
     metadata_: dict[str, Any]
 
     def _to_panel(self, X: Any, plan: Plan | None = None) -> Panel:
+        X = list(map(native, X)) if isinstance(X, list) else X
         if isinstance(X, list) and X and isinstance(X[0], pd.DataFrame):
             # aeon's frames are (channels, time), the transpose of sktime's.
             X = [frame.T for frame in X]
@@ -121,11 +123,13 @@ class XRocketClassifier(ClassifierMethods, _Model, BaseClassifier):
 
     _tags: ClassVar = _TAGS
 
-    def _fit_predict(self, X: Panel, y: np.ndarray, cv_size: int = N_FOLDS) -> Any:
+    def _fit_predict(
+        self, X: Panel, y: np.ndarray, cv_size: int = N_FOLDS, **_: Any
+    ) -> Any:
         return self._held_out(X, y, cv_size, "predict")
 
     def _fit_predict_proba(
-        self, X: Panel, y: np.ndarray, cv_size: int = N_FOLDS
+        self, X: Panel, y: np.ndarray, cv_size: int = N_FOLDS, **_: Any
     ) -> Any:
         return self._held_out(X, y, cv_size, "predict_proba")
 

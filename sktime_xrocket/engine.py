@@ -178,5 +178,8 @@ def _threads(n_threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
         while queued:
             yield queued.popleft().result()
 
-    with ThreadPoolExecutor(n_threads) as pool:
+    pool = ThreadPoolExecutor(n_threads)
+    try:
         yield spread
+    finally:
+        pool.shutdown(cancel_futures=True)

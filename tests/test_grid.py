@@ -130,6 +130,27 @@ def test_short_series_have_levels_of_single_points(length):
         assert rows[points].start.nunique() == length
 
 
+def test_very_many_channels_still_get_levels():
+    assert set(table((1, 1500, 20)).kind) == {"shape", "level", "mean"}
+
+
+def test_views_take_turns_along_the_dilations():
+    shapes = table((2, 1, 800)).query("kind == 'shape'")
+    dilations = shapes.groupby("view").dilation
+    assert shapes.dilation.nunique() > 3 * dilations.nunique().max()
+    assert shapes.groupby(["view", "dilation", "kernel"]).size().mean() > 3
+    assert 0.5 * 800 < shapes.span.max() <= 0.85 * 800
+
+
+def test_pairs_leave_single_channels_half_of_the_shapes():
+    rows = table(
+        (2, 9, 144), views="all", combination_order=2, combination_method="signed"
+    )
+    sizes = rows[rows.kind == "shape"].channels.map(len)
+    assert (sizes == 1).mean() >= 0.5
+    assert len(rows) < 2 * len(table((2, 9, 144), views="all"))
+
+
 def test_no_room_for_anything_is_said():
     with pytest.warns(UserWarning, match="8 points have no room"):
         table((3, 1, 8), levels=False)

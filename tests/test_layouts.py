@@ -268,6 +268,16 @@ def test_a_hole_in_the_time_stamps_is_missing_values(form, step, n_missing):
     )
 
 
+def test_dated_columns_are_time_stamps_too():
+    table = pd.DataFrame(X[:, 0], columns=clock("10ms"))
+    model = classifier().fit(table.sample(frac=1, axis=1, random_state=0), y)
+    assert_array_equal(
+        model.predict_proba(table), classifier().fit(X[:, 0], y).predict_proba(X[:, 0])
+    )
+    with pytest.raises(ValueError, match="time step"):
+        model.predict(table.set_axis(clock("20ms"), axis=1))
+
+
 def test_a_hole_too_long_to_fill_is_refused_at_once():
     times = clock("ms").where(np.arange(40) < 20, clock("ms") + pd.Timedelta(days=400))
     with pytest.raises(ValueError, match="too long to fill"):

@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sktime_xrocket import Explainer, XRocket, XRocketClassifier, XRocketRegressor
+from sktime_xrocket.head.priors import feature_groups
 
 
 def waves(rng, n_cases, length, size=1.0):
@@ -47,7 +48,7 @@ def test_a_level_is_told_as_a_level_in_its_own_units(rng):
     explainer = Explainer(model, X, y)
     assert explainer.importance("kind").importance["level"] > 0.7
     for name, row in explainer.top_features(4).iterrows():
-        assert (row.kind, row.view in ("raw", "smooth")) == ("level", True), name
+        assert (row.kind, row["view"] in ("raw", "smooth")) == ("level", True), name
         threshold = row.threshold * model.transformer_.channel_scale_[0] + X.mean()
         said = float(row.sentence.split(" is above ")[1].split()[0])
         assert said == pytest.approx(threshold, abs=0.06)
@@ -162,6 +163,17 @@ def test_a_long_glitch_cannot_carry_a_prediction_far(rng):
     assert np.abs(model.predict(new)).max() < 3 * np.ptp(y)
     explained = Explainer(model, X, y).explain(new)
     assert_allclose(explained.scores, model.predict(new))
+
+
+def test_a_classifier_restrains_levels_and_ignores_means(rng):
+    X, y = waves(rng, 30, 60)
+    plan = (model := XRocketClassifier().fit(X, y)).transformer_.plan
+    kinds = model.transformer_.feature_map_.kind
+    assert not model.estimator_.coef_[:, kinds == "mean"].any()
+    assert_array_equal(
+        feature_groups(plan, regression=False).restrained, kinds != "shape"
+    )
+    assert not feature_groups(plan, regression=True).restrained.any()
 
 
 def test_rounding_error_in_a_mean_gets_no_weight(rng):

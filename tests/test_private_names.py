@@ -75,9 +75,9 @@ def test_sktimes_hook_for_one_class(monkeypatch):
 def test_aeons_hooks(monkeypatch, kind, name, parameters):
     aeon = pytest.importorskip("sktime_xrocket.aeon")
     model = getattr(aeon, kind)(aeon.XRocket(900))
-    base = type(model).__bases__[-1]
+    base, own = type(model).__bases__[-1], y + 0.5 if "Regressor" in kind else y
     assert_called(
-        monkeypatch, model, base, name, parameters, lambda: model.fit(X, y).predict(X)
+        monkeypatch, model, base, name, parameters, lambda: model.fit(X, own).predict(X)
     )
 
 

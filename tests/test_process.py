@@ -78,7 +78,8 @@ from sktime_xrocket.backends.cpu.backend import NumbaBackend
 model = XRocket(200_000, n_jobs={n_jobs}, backend="numba").fit(X[:, :1])
 calls, run = [], NumbaBackend._count_piece
 def spy(*arguments):
-    calls.append(arguments[4])
+    own = model.plan.schedule.features(arguments[3])
+    calls.append(arguments[4] * (own.stop - own.start))
     if len(calls) == 3:
         signal.raise_signal(signal.SIGINT)
     return run(*arguments)
@@ -86,7 +87,7 @@ NumbaBackend._count_piece = spy
 try:
     model.transform(np.zeros((1, 1, 10**7)))
 except KeyboardInterrupt:
-    print(sum(calls) * 200_000)
+    print(sum(calls))
 """
     # Comparisons made in all: well under a second's worth, of 2e12.
     assert int(python(script)) < 1e10

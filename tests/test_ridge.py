@@ -18,12 +18,13 @@ def make_data(n_cases, n_features, weighted, noise=0.5):
     features = 0.5 + features * rng.uniform(0.001, 0.1, n_features)
     features[:, 3] = 0.3
     targets = hidden[:, :2] * 40 + 1000 + 40 * noise * rng.normal(size=(n_cases, 2))
+    targets = 1000 + 40 * (targets - targets.mean(axis=0)) / targets.std(axis=0)
     weights = rng.uniform(0.2, 3, n_cases) if weighted else np.ones(n_cases)
     return features.astype(np.float32), targets, weights
 
 
-def solve(form, features, targets, weights, groups=None):
-    problem = ridge.Problem(targets, weights, regression=True)
+def solve(form, features, targets, weights, groups=None, regression=True):
+    problem = ridge.Problem(targets, weights, regression)
     prior = forms.Prior(np.ones(features.shape[1]), np.zeros(features.shape[1]))
     rest = problem.normalized()[0], weights, prior
     if form == "features":
@@ -80,11 +81,20 @@ def test_penalty_is_scikit_learns(form, noise):
 
 
 @pytest.mark.parametrize("form", ["cases", "cases in blocks", "features"])
-def test_second_fit_leans_on_the_useful_group(form):
+@pytest.mark.parametrize("regression", [True, False])
+def test_second_fit_leans_on_the_useful_group(form, regression):
+    """For classes, the useful group is restrained and the penalty is a third."""
     features, targets, weights = make_data(120, 100, False)
     features[:, 50:] = np.random.default_rng(1).random((120, 50))
     groups = np.arange(100) // 50
-    fit = solve(form, features, targets, weights, ridge.Groups(groups, groups < 0))
+    fit = solve(
+        form,
+        features,
+        targets,
+        weights,
+        ridge.Groups(groups, (groups == 0) & (not regression)),
+        regression,
+    )
 
     scaled = np.delete(features, 3, axis=1).astype(float)
     scaled, groups = (
@@ -98,10 +108,15 @@ def test_second_fit_leans_on_the_useful_group(form):
         groups, freedom
     )
     assert ratio[0] > 2 * ratio[1]
+    ratio[0] = ratio[0] if regression else 1.5 * ratio[1]
     explained = [LinearRegression().fit(targets, f).score(targets, f) for f in scaled.T]
     emphasis = ratio[groups] * np.sqrt(np.add(explained, 0.02))
     scaled *= emphasis / np.sqrt(np.mean(emphasis**2))
-    expected = Ridge(first.alpha_).fit(scaled, targets).predict(scaled)
-    plain = solve(form, features, targets, weights)
+    expected = (
+        Ridge(first.alpha_ / (1 if regression else 3))
+        .fit(scaled, targets)
+        .predict(scaled)
+    )
+    plain = solve(form, features, targets, weights, regression=regression)
     assert_allclose(fit.left_out, plain.left_out)
     assert_allclose(features @ fit.coef.T + fit.intercept, expected, atol=0.02)

@@ -262,7 +262,7 @@ def test_several_label_columns():
         classifier().fit(cases, labels.level.to_numpy()),
     )
     assert_array_equal(model.predict(data), labels)
-    assert model.score(data, shuffled) == 1
+    assert model.score(data, shuffled[["level", "wave"]]) == 1
     assert_array_equal(
         model.decision_function(data)["level"], alone.decision_function(cases)
     )

@@ -43,7 +43,8 @@ def test_compiles_without_spills(tmp_path, capability, bits, multiply, length):
     )
     cubin = tmp_path / "kernel.cubin"
     cubin.write_bytes(kernel.asm["cubin"])
-    command = [triton.knobs.nvidia.cuobjdump.path, "--dump-resource-usage", cubin]
+    tool = Path(triton.__file__).parent / "backends/nvidia/bin/cuobjdump"
+    command = [tool, "--dump-resource-usage", cubin]
     report = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     usage = {name: int(size) for name, size in re.findall(r"(\w+):(\d+)", report)}
     assert usage["STACK"] == usage["LOCAL"] == 0

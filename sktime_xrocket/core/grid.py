@@ -137,6 +137,7 @@ def _cap(
         if settings.padding == "none":
             n_combinations = n_channels + min(n_larger, n_channels // 2)
         wanted = N_KERNELS * n_combinations * n_views * n_dilations
+    least = min(int(least / (1 - LEVEL_SHARE * settings.levels)), MAX_FEATURES)
     return max(usual, min(wanted, RAISED_CAP), least)
 
 

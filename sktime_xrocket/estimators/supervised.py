@@ -3,6 +3,7 @@
 import warnings
 from dataclasses import replace
 from numbers import Integral
+from operator import eq
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -108,9 +109,9 @@ class _OwnInput(ScikitLearnMixin):
         y = checked_targets(y, panel, self._regression)
         if self._has_outputs:
             # scikit-learn scores no table of labels. A case needs all of them right.
-            return float(
-                (np.asarray(self.predict(panel)) == np.asarray(y)).all(axis=1).mean()
-            )
+            wanted = label_columns(y, outputs := self._outputs())
+            found = (model.predict(panel) for model in outputs.values())
+            return float(np.all(list(map(eq, found, wanted)), axis=0).mean())
         return float(super().score(panel, y, *args, **kwargs))  # type: ignore[misc]
 
     def _fit(self: Any, X: Panel, y: np.ndarray) -> Any:
@@ -155,13 +156,7 @@ class XRocketClassifier(ClassifierMethods, _OwnInput, BaseClassifier):
     def _outputs(self) -> dict[Any, Any]:
         if not self._has_outputs:
             return {None: self}
-        return dict(
-            zip(
-                self.classifiers_.columns,
-                self.classifiers_.iloc[0],
-                strict=True,
-            )
-        )
+        return dict(self.classifiers_.iloc[0].items())
 
     def decision_function(self, X: Any) -> Any:
         """Return the scores (n_cases, n_classes), or (n_cases,) for two classes.

@@ -82,7 +82,7 @@ class XRocket(FeatureMethods, ScikitLearnMixin, BaseTransformer):
     >>> X, _ = load_basic_motions(split="train")
     >>> features = XRocket().fit_transform(X)
     >>> features.shape
-    (40, 9540)
+    (40, 9990)
     >>> features.columns[0]
     'dim_0|raw|d1|k0|q0.618'
     """

@@ -78,6 +78,12 @@ def _from_table(X: Any, rows_are_cases: bool, plan: Plan | None) -> Panel:
         X = _in_fitted_order(X, plan.time_labels)
     values = numbers(X)
     panel = Panel(values[:, None], ids=X.index if is_frame else None)
+    if is_frame and X.columns.dtype.kind in "mM" and X.columns.is_unique:
+        times = plain_times(X.columns)
+        order = slice(None) if times.is_monotonic_increasing else times.argsort()
+        panel = timed(
+            replace(panel, cases=panel.cases[..., order]), [times[order]] * len(X)
+        )
     if plan is None or (is_frame and not plan.time_labels):
         doubts.check_rows_are_cases(X, values)
     if plan is not None:
