@@ -74,11 +74,12 @@ def _from_table(X: Any, rows_are_cases: bool, plan: Plan | None) -> Panel:
             stacklevel=6,
         )
         return Panel(numbers(X).T[None])
-    if is_frame and plan is not None and plan.time_labels:
+    dated = is_frame and X.columns.dtype.kind in "mM" and X.columns.is_unique
+    if is_frame and not dated and plan is not None and plan.time_labels:
         X = _in_fitted_order(X, plan.time_labels)
     values = numbers(X)
     panel = Panel(values[:, None], ids=X.index if is_frame else None)
-    if is_frame and X.columns.dtype.kind in "mM" and X.columns.is_unique:
+    if dated:
         times = plain_times(X.columns)
         order = slice(None) if times.is_monotonic_increasing else times.argsort()
         panel = timed(
