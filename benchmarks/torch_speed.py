@@ -45,7 +45,10 @@ def baseline(model, device):
 
 def compare(shape, device):
     X = walks(*shape)
-    model = XRocket(standardize=False, backend="torch", device=device).fit(X)
+    # The baseline can make only the article's features.
+    model = XRocket.article(thresholds="weighted", backend="torch", device=device).fit(
+        X
+    )
     x, encoder, plain = (
         torch.tensor(X, device=device),
         model.to_torch(),

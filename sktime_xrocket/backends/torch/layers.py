@@ -180,15 +180,20 @@ class Selection(nn.Module):
     def forward(self, signal: Tensor, pooled: Pooled, totals: Tensor) -> None:
         """Add the counts or sums of a view (cases, channels, time) to ``totals``."""
         first, stop = (ends[:, self.blocks] for ends in pooled)
+        alike = signal.is_cpu and all((ends == ends[0]).all() for ends in (first, stop))
         for cases, times in _chunks(
             signal, self.thresholds.numel(), range(signal.shape[2])
         ):
-            values = signal[cases, self.channels, times.start : times.stop]
-            outside = _outside(first[cases], stop[cases], times)
+            values = signal[cases, :, times.start : times.stop].index_select(
+                1, self.channels
+            )
+            own = slice(1) if alike else cases
+            outside = _outside(first[own], stop[own], times)
+            # Arithmetic with a mask is several times as fast as filling under it.
             if self.is_mean:
-                found = values.masked_fill_(outside, 0).sum(dim=2, dtype=torch.float64)
+                found = values.mul_(~outside).sum(dim=2, dtype=torch.float64)
             else:
-                values = values.masked_fill_(outside, -torch.inf)[:, :, None]
+                values = values.add_(torch.where(outside, -torch.inf, 0.0))[:, :, None]
                 above = values.new_empty(
                     (len(values), *self.thresholds.shape[:2], len(times))
                 )
