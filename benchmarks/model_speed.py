@@ -59,13 +59,29 @@ def main():
         table = pd.DataFrame(fit_and_predict(ours, peer, shape) for shape in shapes)
         show(table)
         summarize(f"Fit and predict against {label}", table.ratio)
+    small_calls()
+
+
+def small_calls():
     rows = []
-    for shape in [(200, 1, 24), (200, 1, 150), (50, 1, 1000), (100, 6, 100)]:
+    for shape in [
+        (200, 1, 24),
+        (200, 1, 150),
+        (50, 1, 1000),
+        (100, 6, 100),
+        (200, 12, 25),
+    ]:
         X = walks(*shape)
         predict = XRocketRegressor().fit(X, X[:, 0, -1]).predict
         views = XRocket(views="all").fit(X).transform
         rows.append(
-            {"shape": shape, "predict one case": against_transform(predict, X[:1])}
+            {"shape": shape}
+            | {
+                "transform one case": against_transform(
+                    XRocket().fit(X).transform, X[:1]
+                )
+            }
+            | {"predict one case": against_transform(predict, X[:1])}
             | {"transform, all views": against_transform(views, X)}
             | {"one case, all views": against_transform(views, X[:1])}
         )
