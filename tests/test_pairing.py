@@ -1,5 +1,7 @@
 """Labels reach the cases that they belong to, through every method that takes them."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,9 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from layouts import classifier, frames, long, nested, regressor, waves
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import RidgeClassifier
+from sklearn.linear_model import Ridge, RidgeClassifier
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sktime.transformations.exponent import ExponentTransformer
 
 from sktime_xrocket import Explainer, XRocket
 
@@ -167,6 +171,23 @@ def test_a_pipeline_cannot_pair_by_position_against_the_ids():
     assert_array_equal(
         pipeline.fit(data, labels.loc[data.index.unique(0)]).predict(data), y
     )
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda: XRocket(900) * RidgeClassifier(),
+        lambda: XRocket(900) * StandardScaler() * Ridge(),
+        lambda: ExponentTransformer(1) * (XRocket(900) * RidgeClassifier()),
+        lambda: ExponentTransformer(1) * classifier(),
+        lambda: ExponentTransformer(1) * ExponentTransformer(1) * regressor(),
+    ],
+)
+def test_star_pipelines_pair_by_id(build):
+    data, labels = long(X, TEXT), pd.Series(y, TEXT).sort_index()
+    model = pickle.loads(pickle.dumps(build().clone().fit(data, labels)))
+    assert_array_equal(model.predict(data), build().fit(data, y).predict(data))
+    assert model.score(data, labels) > 0.9
 
 
 @pytest.mark.parametrize("new", [classifier, regressor])

@@ -85,6 +85,13 @@ class _OwnInput(ScikitLearnMixin):
             self._fit(panel, np.asarray(y))
         return self
 
+    def __rmul__(self, other: Any) -> Any:
+        """Put a transformer before this model, as ``*`` does in sktime."""
+        # Imported late: sktime's pipelines add to every start-up otherwise.
+        from sktime_xrocket.estimators.pipeline import pairing
+
+        return pairing(super().__rmul__(other))  # type: ignore[misc]
+
     def _check_input(self, X: Any, *args: Any, **kwargs: Any) -> dict[str, Any]:
         if not isinstance(X, Panel):
             return super()._check_input(X, *args, **kwargs)  # type: ignore[misc]

@@ -138,10 +138,10 @@ class XRocket(FeatureMethods, ScikitLearnMixin, BaseTransformer):
     def __mul__(self, other: Any) -> Any:
         """Chain with another step, as ``*`` does for any sktime transformer."""
         # Imported late: sktime's pipelines add to every start-up otherwise.
-        from sktime_xrocket.estimators.pipeline import FeaturePipeline
+        from sktime_xrocket.estimators.pipeline import FeaturePipeline, pairing
 
         if not is_sklearn_transformer(other):
-            return super().__mul__(other)
+            return pairing(super().__mul__(other))
         return FeaturePipeline([self]) * other
 
     @classmethod
