@@ -15,8 +15,8 @@ from sktime_xrocket.core.steps import TOLERANCE
 from sktime_xrocket.estimators.inputs.times import (
     find_holes,
     plain_times,
-    refuse_repeat,
     steps_of,
+    time_order,
 )
 
 #: Each window is a small object, so there is a limit to their number.
@@ -118,10 +118,7 @@ def _in_order(
             "A recording is indexed by time alone. Pass a list of them, as from "
             "[own.droplevel(0) for _, own in frame.groupby(level=0)]."
         )
-    times = plain_times(frame.index)
-    if not times.is_unique:
-        refuse_repeat(position, times[times.duplicated()][0])
-    order = slice(None) if times.is_monotonic_increasing else times.argsort()
+    order = time_order(plain_times(frame.index), position)
     return frame.iloc[order], pd.Series(labels).iloc[order]
 
 

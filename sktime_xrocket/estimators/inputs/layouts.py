@@ -17,6 +17,7 @@ from sktime_xrocket.estimators.inputs.times import (
     plain_times,
     refuse_repeat,
     stamps,
+    time_order,
     timed,
 )
 from sktime_xrocket.estimators.inputs.values import channel_labels, numbers
@@ -81,7 +82,7 @@ def _from_table(X: Any, rows_are_cases: bool, plan: Plan | None) -> Panel:
     panel = Panel(values[:, None], ids=X.index if is_frame else None)
     if dated:
         times = plain_times(X.columns)
-        order = slice(None) if times.is_monotonic_increasing else times.argsort()
+        order = time_order(times, None)
         panel = timed(
             replace(panel, cases=panel.cases[..., order]), [times[order]] * len(X)
         )
@@ -152,11 +153,10 @@ def in_time_order(series: Any, case: Hashable) -> tuple[np.ndarray, pd.Index | N
             )
         index = index.get_level_values(-1)
     index = plain_times(index)
-    if not index.is_unique:
-        refuse_repeat(case, index[index.duplicated()][0])
-    if index.is_monotonic_increasing:
+    order = time_order(index, case)
+    if isinstance(order, slice):
+        # Cases that share an index object have its steps measured once.
         return values, index
-    order = index.argsort()
     return values[order], index[order]
 
 

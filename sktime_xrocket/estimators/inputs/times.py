@@ -52,6 +52,13 @@ def refuse_repeat(case: Hashable, time: Any) -> NoReturn:
     )
 
 
+def time_order(times: pd.Index, case: Hashable) -> slice | np.ndarray:
+    """Return what sorts a case's plain time index, or refuse a repeated point."""
+    if not times.is_unique:
+        refuse_repeat(case, times[times.duplicated()][0])
+    return slice(None) if times.is_monotonic_increasing else times.argsort()
+
+
 def stamps(times: pd.Index) -> Stamps:
     """Return a plain time index as numbers. Other labels count in steps of 1."""
     if isinstance(times, pd.PeriodIndex):
