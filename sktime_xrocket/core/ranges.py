@@ -1,7 +1,7 @@
 """Which time points a block pools, and what it makes of their total.
 
-This is the only place that knows about padding and parts. A back end is given a range
-of time for each case and block, and divides by its size.
+The loops that pool know nothing of padding and parts. They are given a range of time
+for each case and block, and divide by its size.
 """
 
 from types import ModuleType

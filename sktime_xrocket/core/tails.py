@@ -1,4 +1,4 @@
-"""Thresholds so far out that a case crosses them about once, for rare events.
+"""Thresholds so far out that a case crosses them only a few times, for rare events.
 
 On a long series, a short event hardly moves the share above an ordinary threshold.
 """
