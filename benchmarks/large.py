@@ -37,8 +37,17 @@ JOBS = {
     "the same, all views": SETUP.format(1, 20_000_000) + TRANSFORM.format("all"),
     "fit 200,000 cases x 100 points, 2,000 features": SETUP.format(200_000, 100)
     + TRAIN.format(2000),
-    "fit 50,000 x 100, 10,000 features": SETUP.format(50_000, 100)
-    + TRAIN.format(10_000),
+    **{
+        f"fit {n_cases:,} x 128, {label}": SETUP.format(n_cases, 128)
+        + TRAIN.format(option)
+        for n_cases, label, option in [
+            (22_500, "default", ""),
+            (45_000, "default", ""),
+            (90_000, "default", ""),
+            (45_000, "all views", "views='all'"),
+            (53_000, "50,000 features", "50_000"),
+        ]
+    },
 }
 MILLION = {
     "fit 1,000,000 x 100, 10,000 features": SETUP.format(10**6, 100)

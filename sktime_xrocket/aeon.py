@@ -10,7 +10,7 @@ from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.containers import native
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.targets import checked_targets
+from sktime_xrocket.core.targets import checked_targets, with_sampling
 from sktime_xrocket.estimators.features import FeatureMethods
 from sktime_xrocket.estimators.folds import held_out
 from sktime_xrocket.estimators.inputs import to_panel
@@ -94,6 +94,23 @@ class XRocket(FeatureMethods, _OwnInput, BaseCollectionTransformer):
 
 class _Model(_OwnInput):
     _default_transformer: ClassVar[Any] = XRocket
+
+    def fit(
+        self: Any, X: Any, y: Any, groups: Any = None, sample_weight: Any = None
+    ) -> Any:
+        """Fit the features and the head.
+
+        Parameters
+        ----------
+        X, y : a collection, and a label or target for each case
+        groups, sample_weight : array-like (n_cases,), optional
+            As for ``sktime_xrocket.XRocketClassifier.fit``.
+
+        Returns
+        -------
+        self
+        """
+        return super().fit(with_sampling(self._to_panel(X), groups, sample_weight), y)  # type: ignore[misc]
 
     def _fit_setup(self: Any, X: Any, y: Any) -> Any:
         panel = self._to_panel(X)

@@ -29,6 +29,12 @@ def _libraries(per_thread: bool) -> ThreadpoolController:
     return blas.select(filepath=paths)
 
 
+def blas_threads() -> int:
+    """Return the number of threads that BLAS may use now."""
+    libraries = [*_libraries(False).info(), *_libraries(True).info()]
+    return int(min((info["num_threads"] for info in libraries), default=1))
+
+
 @contextmanager
 def one_blas_thread() -> Iterator[None]:
     """Limit BLAS; for the whole process, until the last thread that asked is done."""

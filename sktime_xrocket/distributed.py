@@ -23,9 +23,8 @@ from sktime_xrocket.estimators.features import FeatureMethods
 from sktime_xrocket.estimators.inputs import check_axes, numbers
 from sktime_xrocket.estimators.models import ModelMethods
 from sktime_xrocket.extras import require
-from sktime_xrocket.head.extremes import Extremes
-from sktime_xrocket.head.forms import Sums
-from sktime_xrocket.head.training import Source, source_of
+from sktime_xrocket.head.source import Source, T, source_of
+from sktime_xrocket.head.table import Fresh, Held, Labels, Question, n_held
 from sktime_xrocket.progress import progress
 
 require("dask")
@@ -38,19 +37,25 @@ from distributed import as_completed, futures_of
 
 #: Feature values in one chunk of ``transform``'s result: 512 MB.
 CHUNK_FEATURES = 2**27
-#: Training cases in one task, where there are enough for this many tasks. Each task
-#: returns a features x features matrix, so small ones would mostly move data.
+#: Training cases in one task, where there are enough for this many tasks. Each pass
+#: sends a few vectors to each task and back, so small ones would mostly move data.
 TASK_CASES, FEWEST_TASKS = 50_000, 8
 
 
-def fit(model: Any, X: da.Array, y: Any = None) -> Any:
+def fit(
+    model: Any,
+    X: da.Array,
+    y: Any = None,
+    groups: Any = None,
+    sample_weight: Any = None,
+) -> Any:
     """Fit an XRocket, XRocketClassifier or XRocketRegressor in place, and return it.
 
     Parameters
     ----------
     X : Dask array (cases, channels, time)
-    y : array or Dask array, for a classifier or regressor
-        It is brought into this process's memory.
+    y, groups, sample_weight : array or Dask array, for a classifier or regressor
+        As for its ``fit``. They are brought into this process's memory.
     """
     if not isinstance(model, FeatureMethods | ModelMethods):
         raise TypeError(
@@ -61,9 +66,10 @@ def fit(model: Any, X: da.Array, y: Any = None) -> Any:
     # the scheduler can deadlock.
     panel = _DaskPanel(*dask.optimize(_by_cases(X)))
     check_axes(panel)
-    (y,) = dask.compute(y, traverse=False)
     estimator: Any = model
-    return estimator.fit(panel, y if isinstance(model, ModelMethods) else None)
+    if isinstance(model, FeatureMethods):
+        return estimator.fit(panel)
+    return estimator.fit(panel, *dask.compute(y, groups, sample_weight, traverse=False))
 
 
 def transform(model: Any, X: da.Array) -> da.Array:
@@ -196,6 +202,8 @@ class _DaskPanel(Panel):
     """A Dask array of cases. ``ends`` has their lengths if NaN pads some of them."""
 
     ends: np.ndarray | None = None
+    #: Whether ``ends`` is known, which takes a pass over the data.
+    measured: bool = False
 
     @property
     def ragged(self) -> bool:
@@ -206,15 +214,21 @@ class _DaskPanel(Panel):
         return super().lengths if self.ends is None else self.ends
 
     def with_gaps(self, fill: bool) -> "_DaskPanel":
+        if self.measured:
+            return replace(self, fill=fill)
         tasks = [dask.delayed(_lengths)(chunk) for chunk, _ in _chunks(self.cases)]
         parts = _compute("lengths", tasks)
         if all(part is None for part in parts):
-            return replace(self, fill=fill)
+            return replace(self, fill=fill, measured=True)
         sizes = zip(parts, self.cases.chunks[0], strict=True)
         parts = [
             [self.cases.shape[2]] * n if part is None else part for part, n in sizes
         ]
-        return replace(self, fill=fill, ends=np.concatenate(parts))
+        return replace(self, fill=fill, ends=np.concatenate(parts), measured=True)
+
+    def take(self, positions: slice | np.ndarray) -> "_DaskPanel":
+        [cases] = dask.optimize(_by_cases(self.cases[positions]))
+        return _DaskPanel(cases, sampling=self.sampling.take(positions))
 
     def check_values(self, limits: np.ndarray) -> None:
         chunks = _chunks(self.cases)
@@ -273,42 +287,43 @@ class _DaskSource(Source):
         [features] = _compute("transform", [_features(plan, X, self.compute)])
         return np.array(features, order="C")
 
-    def extremes(self, plan: Plan, features: np.ndarray) -> Extremes:
-        shared = _once((plan, features, self.compute))
-        tasks = [dask.delayed(_extremes)(shared, *c) for c in _chunks(self.panel.cases)]
-        return reduce(Extremes.merged, _compute("extremes", tasks))
+    def map(self, label: str, function: Callable[[Panel], T]) -> list[T]:
+        shared, fill = _once(function), self.panel.fill
+        chunks = _chunks(self.panel.cases)
+        tasks = [dask.delayed(_apply)(shared, *chunk, fill) for chunk in chunks]
+        return list(_compute(label, tasks))
 
-    def sums(
-        self, plan: Plan, shift: np.ndarray, targets: np.ndarray, weights: np.ndarray
-    ) -> Sums:
+    def passes(
+        self, plan: Plan, exact: np.ndarray, labels: Labels
+    ) -> Callable[[Question], np.ndarray]:
         X = self.panel.cases
         size = min(TASK_CASES, -(-len(X) // FEWEST_TASKS))
         if max(X.chunks[0]) < size // 2:
             X = X.rechunk({0: ("auto" if size * X[0].nbytes > 2**28 else size)})
-        shared = _once((plan, shift, self.compute))
-        parts = [
-            dask.delayed(_sums)(shared, chunk, start, targets[rows], weights[rows])
-            for (chunk, start), n_cases in zip(_chunks(X), X.chunks[0], strict=True)
-            for rows in [slice(start, start + n_cases)]
-        ]
-        milestones = [dask.delayed(bool)(part) for part in parts]
-        while len(parts) > 1:
-            pairs = [parts[i : i + 2] for i in range(0, len(parts), 2)]
-            parts = [reduce(add, pair) for pair in pairs]
-        total: Sums = _compute("fit", parts, milestones)[0]
-        return total
+        fresh = _once(partial(Fresh, plan, compute=self.compute))
+        tables = [dask.delayed(_apply)(fresh, *c, plan.fill) for c in _chunks(X)]
+        stops = np.cumsum(X.chunks[0])
+        first = int(stops.searchsorted(n_held(plan, self.panel, exact), "right"))
+        runs = [_once(labels.take(slice(*ends))) for ends in pairwise([0, *stops])]
+        held = [dask.delayed(Held.of)(table, exact) for table in tables[:first]]
+        kept = dask.persist(*held, *runs, optimize_graph=False)
+        pairs = list(zip([*kept[:first], *tables[first:]], kept[first:], strict=True))
+
+        def ask(question: Question) -> np.ndarray:
+            shared = _once(question)
+            parts = [dask.delayed(Question.answer)(shared, *pair) for pair in pairs]
+            milestones = [dask.delayed(len)(part) for part in parts]
+            while len(parts) > 1:
+                parts = [reduce(add, parts[i : i + 2]) for i in range(0, len(parts), 2)]
+            return np.asarray(_compute("fit", parts, milestones)[0])
+
+        return ask
 
 
-def _extremes(shared: Any, chunk: np.ndarray, start: int) -> Extremes:
-    plan, features, compute = shared
-    return Extremes.of(plan, features, _panel(chunk, start), compute)
-
-
-def _sums(
-    shared: Any, chunk: np.ndarray, start: int, targets: np.ndarray, weights: np.ndarray
-) -> Sums:
-    plan, shift, compute = shared
-    return Source(_panel(chunk, start), compute).sums(plan, shift, targets, weights)
+def _apply(
+    function: Callable[[Panel], T], chunk: np.ndarray, start: int, fill: bool
+) -> T:
+    return function(_panel(chunk, start).with_gaps(fill))
 
 
 source_of.register(_DaskPanel, _DaskSource)

@@ -1,9 +1,6 @@
 """Fit a plan, and transform a panel with it in bounded batches on a back end."""
 
-from collections import deque
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator, Sequence
 from functools import partial, singledispatch
 from typing import Any
 
@@ -19,6 +16,7 @@ from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import Settings
 from sktime_xrocket.memory import check_memory
 from sktime_xrocket.progress import one_job, progress
+from sktime_xrocket.threads import threads
 
 
 @singledispatch
@@ -121,7 +119,7 @@ def fill(
     batches = partial(panel.batches, backend.batch_points, most, LANES)
     with (
         progress("transform", panel.n_points, "points") as advance,
-        _threads(n_threads) as spread,
+        threads(n_threads) as spread,
     ):
         # Threads share a long case's time, and otherwise take a batch each.
         for batch in filter(is_long, batches()):
@@ -157,29 +155,3 @@ def _reporting(
     for result in spread(function, pieces):
         advance(share)
         yield result
-
-
-@contextmanager
-def _threads(n_threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
-    """Yield a ``map`` with few tasks queued, so memory is bounded and Ctrl-C prompt.
-
-    The pool lives for one call, which keeps forked children safe.
-    """
-    if n_threads == 1:
-        yield map
-        return
-
-    def spread(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
-        queued: deque[Future[Any]] = deque()
-        for item in items:
-            queued.append(pool.submit(function, item))
-            if len(queued) > 4 * n_threads:
-                yield queued.popleft().result()
-        while queued:
-            yield queued.popleft().result()
-
-    pool = ThreadPoolExecutor(n_threads)
-    try:
-        yield spread
-    finally:
-        pool.shutdown(cancel_futures=True)

@@ -48,3 +48,19 @@ def test_models_give_sktimes_values(motions):
         XRocketRegressor().fit(X, level).predict(X_test),
         sktime_xrocket.XRocketRegressor().fit(X, level).predict(X_test),
     )
+
+
+@pytest.mark.parametrize("name", ["XRocketClassifier", "XRocketRegressor"])
+def test_groups_weights_and_unfamiliar_are_the_sktime_ones(rng, name):
+    import sktime_xrocket
+    import sktime_xrocket.aeon
+
+    y = np.arange(40) % 2
+    X = rng.normal(size=(40, 2, 30)) * (1 + y[:, None, None])
+    options = {"groups": np.arange(40) // 8, "sample_weight": np.arange(40) % 3}
+    ours, theirs = (
+        getattr(module, name)(module.XRocket(500)).fit(X, y, **options)
+        for module in (sktime_xrocket, sktime_xrocket.aeon)
+    )
+    assert ours.estimator_ == theirs.estimator_
+    assert ours.unfamiliar(3 * X).equals(theirs.unfamiliar(3 * X))

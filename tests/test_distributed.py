@@ -25,6 +25,12 @@ from dask.core import flatten  # noqa: E402
 from distributed import Client, LocalCluster  # noqa: E402
 
 from sktime_xrocket import distributed  # noqa: E402
+from sktime_xrocket.head import training  # noqa: E402
+
+
+@pytest.fixture(autouse=True)
+def iterate_on_the_full_data(monkeypatch):
+    monkeypatch.setattr(training, "DIRECT_CASES", 1000)
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -123,6 +129,22 @@ def test_classifier_is_the_local_one(data, n_cases):
     assert Explainer(model, X, y).importance().index[0] == 0
 
 
+@pytest.mark.parametrize("held", [0, 1500, 3000])
+def test_groups_and_weights_are_the_local_ones(data, monkeypatch, held):
+    monkeypatch.setattr(distributed, "n_held", lambda *_: held)
+    X, y = data
+    groups, weights = (
+        np.arange(len(y)) // 200,
+        np.arange(len(y)) % 7 * (1 + 3 * (y == 1)),
+    )
+    local = XRocketClassifier(XRocket(500)).fit(X, y, groups, weights)
+    lazy = da.from_array(X, (700, -1, -1))
+    model = distributed.fit(local.clone(), lazy, y, groups, da.from_array(weights))
+    assert model.transformer_.plan == local.transformer_.plan
+    assert model.familiarity_ == local.familiarity_
+    assert_allclose(model.decision_function(X), local.decision_function(X), atol=0.01)
+
+
 @pytest.mark.parametrize("n_targets", [1, 2])
 def test_regressor_is_the_local_one(data, n_targets):
     X, y = data[0], np.column_stack([data[1], -data[1]])[:, :n_targets].squeeze()
@@ -161,11 +183,11 @@ def test_losing_a_worker_changes_nothing(data, tmp_path, monkeypatch):
     X = X.map_blocks(die_once_when_armed, meta=X._meta)
     expected = distributed.fit(XRocketClassifier(XRocket(500)), X, data[1])
 
-    sums = distributed._DaskSource.sums
+    passes = distributed._DaskSource.passes
     monkeypatch.setattr(
         distributed._DaskSource,
-        "sums",
-        lambda *a, **k: (tmp_path / "armed").touch() or sums(*a, **k),
+        "passes",
+        lambda *a, **k: (tmp_path / "armed").touch() or passes(*a, **k),
     )
     model = distributed.fit(expected.clone(), X, data[1])
     (tmp_path / "fired").rename(tmp_path / "armed")
@@ -190,8 +212,11 @@ def test_each_pass_of_a_fit_has_a_bar(data, monkeypatch, scheduler):
         )
     assert "chunks" in text
     passes = [bar for bar in finished if bar.options["unit"] == " chunks"]
-    assert len(passes) == 6
-    assert passes[-2].done > 8
+    steps = [bar.options["desc"].split()[1] for bar in passes]
+    assert steps == [
+        *("lengths", "fit", "sample", "survey", "sample", "transform", "extremes")
+    ]
+    assert any(bar.options["unit"] == " passes" and bar.done > 3 for bar in finished)
     assert all(bar.done == bar.options["total"] for bar in passes)
 
 

@@ -11,7 +11,7 @@ import sktime_xrocket
 ROOT = Path(sktime_xrocket.__file__).parent
 #: A module may import from its own layer and from those before it.
 LAYERS = [
-    {"progress", "blas", "extras", "memory", "containers"},
+    {"progress", "blas", "threads", "extras", "memory", "containers"},
     {"core"},
     {"backends"},
     {"engine"},

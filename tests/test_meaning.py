@@ -7,7 +7,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from sktime_xrocket import Explainer, XRocket, XRocketClassifier, XRocketRegressor
-from sktime_xrocket.head.priors import feature_groups
 
 
 def waves(rng, n_cases, length, size=1.0):
@@ -165,15 +164,11 @@ def test_a_long_glitch_cannot_carry_a_prediction_far(rng):
     assert_allclose(explained.scores, model.predict(new))
 
 
-def test_a_classifier_restrains_levels_and_ignores_means(rng):
+def test_a_classifier_ignores_means(rng):
     X, y = waves(rng, 30, 60)
-    plan = (model := XRocketClassifier().fit(X, y)).transformer_.plan
+    model = XRocketClassifier().fit(X, y)
     kinds = model.transformer_.feature_map_.kind
     assert not model.estimator_.coef_[:, kinds == "mean"].any()
-    assert_array_equal(
-        feature_groups(plan, regression=False).restrained, kinds != "shape"
-    )
-    assert not feature_groups(plan, regression=True).restrained.any()
 
 
 def test_rounding_error_in_a_mean_gets_no_weight(rng):

@@ -12,7 +12,7 @@ from sklearn.preprocessing import StandardScaler
 from sktime.datasets import load_italy_power_demand
 
 from sktime_xrocket import XRocket, XRocketClassifier, XRocketRegressor
-from sktime_xrocket.head import training
+from sktime_xrocket.head import direct, table, training
 
 
 def classifier(cap=840, **options):
@@ -176,11 +176,14 @@ def test_the_targets_unit_does_not_matter(rng, scale):
 def test_features_in_blocks_give_the_same_head(rng, monkeypatch):
     X, y = waves(rng, 100)
     expected = classifier().fit(X, y).predict_proba(X)
-    monkeypatch.setattr(training, "HELD_VALUES", 20_000)
+    monkeypatch.setattr(direct, "HELD_VALUES", 20_000)
     assert_allclose(classifier().fit(X, y).predict_proba(X), expected, atol=1e-4)
 
 
-def test_many_cases_train_and_predict_in_bounded_memory(rng, tmp_path):
+def test_many_cases_train_and_predict_in_bounded_memory(rng, tmp_path, monkeypatch):
+    monkeypatch.setattr(table, "HELD_CASES", 10_000)
+    monkeypatch.setattr(table, "BATCH_VALUES", 2**20)
+    monkeypatch.setattr(training, "DIRECT_CASES", 1024)
     X, y = waves(rng, 50_000, 2, length=20)
     np.save(tmp_path / "X.npy", X)
     X = np.load(tmp_path / "X.npy", mmap_mode="r")
@@ -190,12 +193,6 @@ def test_many_cases_train_and_predict_in_bounded_memory(rng, tmp_path):
     tracemalloc.stop()
     assert score > 0.9
     assert peak < 0.5 * len(X) * 1008 * 4
-
-
-def test_too_wide_for_either_form():
-    X = np.broadcast_to(np.arange(20.0), (30_000, 1, 20))
-    with pytest.raises(ValueError, match="Lower feature_cap"):
-        classifier(50_000).fit(X, np.arange(30_000) % 2)
 
 
 def test_prune_keeps_accuracy_and_frees_channels(rng):

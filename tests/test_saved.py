@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
 from sktime.base import load
 
 from sktime_xrocket import Explainer, XRocket
@@ -40,6 +41,22 @@ def test_released_models_open_whole(version):
     assert_array_equal(saved["classifier"].predict(X), saved["labels"])
     assert_allclose(saved["regressor"].predict(X), saved["predictions"])
     assert Explainer(saved["classifier"], X).exact
+
+
+def test_older_models_have_no_unfamiliar_and_keep_their_probabilities():
+    for version in (1, 2):
+        saved = pickle.loads((SAVED / f"format_{version}.pickle").read_bytes())
+        model, silent = saved["classifier"], np.zeros_like(saved["X"])
+        scores = model.decision_function(silent) / model.estimator_.temperature_
+        assert_allclose(model.predict_proba(silent), softmax(scores, axis=1))
+        with pytest.raises(ValueError, match="Fit it again"):
+            model.unfamiliar(silent)
+
+
+def test_format_3_keeps_its_scores_of_unfamiliarity():
+    saved = pickle.loads((SAVED / "format_3.pickle").read_bytes())
+    found = saved["classifier"].unfamiliar(saved["broken"])
+    assert_allclose(found, saved["unfamiliar"], rtol=1e-3, atol=0.01)
 
 
 @pytest.fixture(scope="module")

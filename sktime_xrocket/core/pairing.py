@@ -4,14 +4,12 @@ from typing import Any, NoReturn
 
 import pandas as pd
 
-_BY_POSITION = "To pair them by position, pass y.to_numpy()."
 
-
-def in_case_order(y: pd.Series | pd.DataFrame, ids: Any) -> Any:
+def in_case_order(y: pd.Series | pd.DataFrame, ids: Any, name: str = "y") -> Any:
     """Pair by id where both sides have the same ids, and else by position.
 
     An index of 0, 1, 2, ... may be either. Where that makes a difference, and the names
-    of the indexes do not settle it, it is an error.
+    of the indexes do not settle it, it is an error, which calls ``y`` by ``name``.
     """
     if not isinstance(ids, pd.Index):
         return y
@@ -27,24 +25,29 @@ def in_case_order(y: pd.Series | pd.DataFrame, ids: Any) -> Any:
         ordered = y.iloc[positions]
         named = None not in own.names and own.names == ids.names
         if counts and not named and not same_values(ordered, y):
-            raise ValueError(
-                "X and y have the ids 0, 1, 2, ... in different orders, so y's index "
-                "may be ids or only positions. To pair them by id, pass "
-                f"y.loc[X.index.unique(0)]. {_BY_POSITION}"
+            _refuse(
+                f"X and {name} have the ids 0, 1, 2, ... in different orders, so the "
+                f"index of {name} may be ids or only positions. To pair them by id, "
+                f"pass {name}.loc[X.index.unique(0)].",
+                name,
             )
         return ordered
     shared = set(own) & set(ids)
     spelled = set(map(_spelling, own)) & set(map(_spelling, ids))
     if len(spelled) > len(shared) and not (counts and len(spelled) < len(ids)):
         _refuse(
-            f"X's ids, such as {ids[:1].tolist()[0]!r}, and y's, such as "
+            f"X's ids, such as {ids[:1].tolist()[0]!r}, and those of {name}, such as "
             f"{own[:1].tolist()[0]!r}, are alike but not the same. To pair them by id, "
-            "give both one type and spelling, as with y.rename(int) or y.rename(str)."
+            f"give both one type and spelling, as with {name}.rename(int) or "
+            f"{name}.rename(str).",
+            name,
         )
     if shared and not counts:
         lacking = [case for case in ids.tolist() if case not in shared]
-        cause = f"y has no entry for case {lacking[0]!r}" if lacking else "some repeat"
-        _refuse(f"The ids of X and y agree only in part: {cause}.")
+        cause = (
+            f"{name} has no entry for case {lacking[0]!r}" if lacking else "some repeat"
+        )
+        _refuse(f"The ids of X and {name} agree only in part: {cause}.", name)
     return y
 
 
@@ -55,8 +58,8 @@ def same_values(one: Any, other: Any) -> bool:
     )
 
 
-def _refuse(message: str) -> NoReturn:
-    raise ValueError(f"{message} {_BY_POSITION}")
+def _refuse(message: str, name: str) -> NoReturn:
+    raise ValueError(f"{message} To pair them by position, pass {name}.to_numpy().")
 
 
 def _counts(index: pd.Index) -> bool:

@@ -1,14 +1,15 @@
 """A panel: many series with the same channels, read in bounded pieces."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from itertools import compress, pairwise
 from typing import Any, Self
 
 import numpy as np
 
 from sktime_xrocket.core.gaps import filled, unpadded_lengths
+from sktime_xrocket.core.sampling import Sampling
 from sktime_xrocket.core.settings import MAX_LENGTH
 from sktime_xrocket.core.steps import Steps
 from sktime_xrocket.progress import progress
@@ -31,6 +32,8 @@ class Panel:
     steps : Steps, or None without time stamps
     time_labels : tuple of str
         The columns of a training table whose rows are the cases.
+    sampling : Sampling
+        The groups and weights of training cases.
     """
 
     cases: Any
@@ -39,6 +42,7 @@ class Panel:
     fill: bool = False
     steps: Steps | None = None
     time_labels: tuple[str, ...] = ()
+    sampling: Sampling = field(default_factory=Sampling)
 
     def __post_init__(self) -> None:
         if len(self) == 0:
@@ -108,23 +112,24 @@ class Panel:
     def take(self, positions: slice | np.ndarray) -> Self:
         """Return some of the cases, uncopied and with their ids."""
         steps = self.steps and self.steps.take(positions)
+        some = partial(
+            replace, self, steps=steps, sampling=self.sampling.take(positions)
+        )
         if isinstance(positions, slice):
             ids = range(len(self)) if self.ids is None else self.ids
-            return replace(
-                self, cases=self.cases[positions], ids=ids[positions], steps=steps
-            )
+            return some(cases=self.cases[positions], ids=ids[positions])
         if self.ids is None or isinstance(self.ids, range):
             ids = (positions + self.case_id(0)).tolist()
         elif isinstance(self.ids, list):
             ids = [self.ids[i] for i in positions]
         else:
             ids = self.ids[positions]
-        return replace(
-            self, cases=[self.cases[i] for i in positions], ids=ids, steps=steps
-        )
+        return some(cases=[self.cases[i] for i in positions], ids=ids)
 
     def gather(self, cases: np.ndarray) -> "Panel":
         """Return a bounded number of cases as a panel that is quick to read."""
+        if len(cases) == len(self) and (cases == np.arange(len(self))).all():
+            return self
         if self.ragged or len(cases) * self.n_channels * self.longest > SCAN_VALUES:
             return self.take(cases)
         return Panel(np.asarray(self.cases[cases]), self.channels, fill=self.fill)
@@ -202,6 +207,20 @@ class Panel:
                     results[position] = result[:, : self.lengths[position]]
                 advance(len(lengths))
         return np.stack(results) if self.equal_lengths else results
+
+    def summarize(
+        self, function: Callable[[np.ndarray, np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """Apply a function from padded cases and lengths to a row for each case."""
+        rows = None
+        with progress("summaries", len(self), "cases") as advance:
+            for batch in self.batches(SCAN_VALUES // self.n_channels, len(self)):
+                found = function(*self.padded(batch))
+                if rows is None:
+                    rows = np.empty((len(self), *found.shape[1:]), found.dtype)
+                rows[batch] = found
+                advance(len(found))
+        return np.asarray(rows)
 
     def positions(self, batch: slice | np.ndarray) -> np.ndarray:
         """Return a batch as an array of positions."""

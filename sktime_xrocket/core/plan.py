@@ -221,6 +221,12 @@ class Plan(Saved):
         # Successive calls mostly have the same length, and short ones would feel this.
         return lru_cache(1)(partial(_block_ranges, self.schedule.blocks))
 
+    def n_pooled(self, length: int) -> np.ndarray:
+        """Return the number of time points that each feature pools in such a case."""
+        first, stop = self._ranges_of((length,))
+        sizes = (stop - first)[0].repeat(self.schedule.blocks["n_features"])
+        return np.asarray(sizes[self.schedule.columns])
+
     def ranges(self, batch: Batch) -> Ranges:
         """Return the time points that each block pools in each case of a batch."""
         lengths, row = batch.lengths[:1], np.zeros(len(batch.lengths), np.int64)

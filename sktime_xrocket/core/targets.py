@@ -1,10 +1,12 @@
 """Checks on labels and targets."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_list_like
 
 from sktime_xrocket.containers import native
 from sktime_xrocket.core.pairing import in_case_order, same_values
@@ -59,6 +61,46 @@ def checked_targets(y: Any, panel: Panel, regression: bool) -> Any:
             raise TypeError("y mixes text with other labels; convert all to one type.")
         if kind in ("integer", "floating", "mixed-integer-float", "boolean"):
             values = np.array(values.tolist())
+    return values
+
+
+def with_sampling(panel: Panel, groups: Any, weights: Any) -> Panel:
+    """Return the panel with any groups and weights, paired with cases as ``y`` is."""
+    sampling = panel.sampling
+    if groups is not None:
+        labels = _per_case("groups", groups, panel)
+        labels = labels.astype(str) if labels.dtype == object else labels
+        sampling = sampling._replace(groups=pd.factorize(labels, sort=True)[0])
+    if weights is not None:
+        weights = _per_case("sample_weight", weights, panel)
+        weights = pd.to_numeric(weights, errors="coerce").to_numpy(np.float64)
+        if not (np.isfinite(weights).all() and weights.min() >= 0 < weights.max()):
+            raise ValueError(
+                "sample_weight must be finite numbers of 0 or more, and not all 0."
+            )
+        sampling = sampling._replace(weights=weights)
+    return replace(panel, sampling=sampling)
+
+
+def _per_case(name: str, values: Any, panel: Panel) -> pd.Series:
+    values = native(values)
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    elif getattr(values, "shape", ())[1:] == (1,):
+        values = values[:, 0]
+    if getattr(values, "ndim", 1) != 1 or not is_list_like(values, allow_sets=False):
+        raise ValueError(f"{name} must hold one entry for each case of X.")
+    if len(values) != len(panel):
+        raise ValueError(
+            f"X has {len(panel)} cases, but {name} has {len(values)} entries. Pass one "
+            "for each case."
+        )
+    if isinstance(values, pd.Series):
+        values = in_case_order(values, panel.ids, name)
+    values = pd.Series(values)
+    if values.hasnans:
+        case = panel.case_id(int(values.isna().argmax()))
+        raise ValueError(f"{name} is missing for case {case!r}.")
     return values
 
 

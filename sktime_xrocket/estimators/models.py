@@ -1,29 +1,34 @@
 """What the classifier and regressor do, apart from their framework."""
 
 from collections.abc import Callable
+from functools import partial, reduce
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import softmax
 from sklearn.base import clone
-from sklearn.utils.class_weight import compute_sample_weight
 
 from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.blas import one_blas_thread
-from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.panel import Panel
-from sktime_xrocket.core.targets import checked_targets, class_codes
+from sktime_xrocket.core.targets import checked_targets, class_codes, with_sampling
 from sktime_xrocket.estimators.features import FeatureMethods, shallow_copy, tag_missing
+from sktime_xrocket.head.familiarity import Familiarity, flattened
 from sktime_xrocket.head.foreign import fit_head, needs_codes
-from sktime_xrocket.head.forms import probe_cases
-from sktime_xrocket.head.linear import RidgeHead, class_targets, fit_temperature
+from sktime_xrocket.head.linear import RidgeHead, class_targets
+from sktime_xrocket.head.problem import Problem, reciprocal
 from sktime_xrocket.head.pruning import choose_features
-from sktime_xrocket.head.ridge import Problem
 from sktime_xrocket.head.scores import class_scores, head_scores
-from sktime_xrocket.head.training import HELD_VALUES, Source, source_of, train
+from sktime_xrocket.head.source import Source, source_of
+from sktime_xrocket.head.survey import Survey, survey
+from sktime_xrocket.head.training import train_head
 from sktime_xrocket.progress import one_job
+
+#: Feature values that a head of the user's gets at a time.
+BATCH_VALUES = 2**24
 
 
 class ModelMethods:
@@ -37,16 +42,14 @@ class ModelMethods:
     estimator: Any
     transformer_: Any
     estimator_: Any
+    familiarity_: Familiarity
 
-    def _problem(self, y: np.ndarray) -> Problem:
-        """Return what the ridge is to predict, and each case's weight."""
+    def _problem(self, source: Source, y: np.ndarray) -> tuple[Problem, Survey]:
+        """Return what the ridge is to predict, and what the cases are like."""
         raise NotImplementedError
 
     def _predict(self, X: Any) -> np.ndarray:
         raise NotImplementedError
-
-    def _temperature(self, left_out: np.ndarray, y: np.ndarray) -> float:
-        return 1.0
 
     def _new_transformer(self) -> Any:
         if self.transformer is None:
@@ -61,35 +64,27 @@ class ModelMethods:
 
     @one_job()
     def _fit_model(self, panel: Panel, y: np.ndarray) -> None:
-        self.transformer_ = self._new_transformer().fit(panel)
-        self._fit_head(self._source(panel), y)
+        transformer = self._new_transformer()
+        panel, y = _with_weight(panel, y)
+        panel = panel.with_gaps(transformer.missing == "fill")
+        self.transformer_ = transformer.fit(panel)
+        source = self._source(panel)
+        self._fit_head(source, y, *self._problem(source, y))
 
     def _source(self, panel: Panel) -> Source:
         return source_of(panel, Compute.of(self.transformer_))
 
-    def _fit_head(self, source: Source, y: np.ndarray) -> None:
+    def _fit_head(
+        self, source: Source, y: np.ndarray, problem: Problem, seen: Survey
+    ) -> None:
         plan = self.transformer_.plan
-        problem = self._problem(y)
         if self.estimator is None:
-            fit = train(plan, source, problem)
-            temperature = self._temperature(fit.left_out, y[probe_cases(len(y))])
-            means = np.flatnonzero((plan.kind == Kind.MEAN) & fit.coef.any(axis=0))
-            extremes = source.extremes(plan, means)
-            self.estimator_ = RidgeHead(
-                coef_=fit.coef,
-                intercept_=fit.intercept,
-                spread_=fit.spread,
-                alpha_=fit.alpha,
-                temperature_=temperature,
-                bounded_=means,
-                bounds_=extremes.bounds(),
-                largest_jumps_=extremes.jumps,
-            )
-            return
-        y = self._head_labels(y)
-        self.estimator_ = fit_head(
-            self.estimator, source.features(plan), y, problem.weights
-        )
+            self.estimator_ = train_head(plan, source, problem)
+        else:
+            features, y = source.features(plan), self._head_labels(y)
+            self.estimator_ = fit_head(self.estimator, features, y, problem.weights)
+        sampled = seen.cases.take(seen.sample)
+        self.familiarity_ = Familiarity.of(seen.traits, plan.used, sampled)
 
     def _head_labels(self, y: np.ndarray) -> np.ndarray:
         """Return the targets as a head that the user supplied gets them."""
@@ -111,23 +106,66 @@ class ModelMethods:
             params = {**params, "transformer": self._default_transformer()}
         return super().set_params(**params)  # type: ignore[misc,no-any-return]
 
-    def _apply(self, method: Callable[[np.ndarray], Any], X: Any) -> np.ndarray:
-        """Run a method of the head on X's features, a bounded batch at a time."""
+    def _admitted(self, X: Any) -> Panel:
+        """Return new cases as the head meets them: checked, with spikes cut down."""
+        panel = engine.conform(self.transformer_.plan, self._read(X))
+        head = self.estimator_
+        return head.admit(panel) if isinstance(head, RidgeHead) else panel
+
+    def _apply(self, method: Callable[[np.ndarray], Any], panel: Panel) -> np.ndarray:
+        """Run a method of the head on admitted cases' features, a batch at a time."""
         plan, compute = self.transformer_.plan, Compute.of(self.transformer_)
-        panel = self._read(X)
         if isinstance(self.estimator_, RidgeHead):
-            panel = self.estimator_.admit(engine.conform(plan, panel))
             scores = np.empty((len(panel), len(self.estimator_.coef_)))
             with one_blas_thread():
                 return engine.fill(
                     plan, panel, compute.decided(plan, panel), scores, method
                 )
-        n_cases = HELD_VALUES // 4 // len(plan)
+        n_cases = BATCH_VALUES // len(plan)
         batches = engine.transform_in_batches(plan, panel, compute, n_cases)
         return np.concatenate([method(features) for features in batches])
 
     @one_job()
-    def prune(self, X: Any, y: Any, keep: float = 0.1) -> Self:
+    def unfamiliar(self, X: Any) -> pd.DataFrame:
+        """Score how unlike the training data each channel of each case is.
+
+        A stuck or silent sensor, a wrong unit and noise score high. The score compares
+        a channel's level, size and texture with those of the nearest training cases.
+
+        Parameters
+        ----------
+        X : panel, as for ``predict``
+
+        Returns
+        -------
+        DataFrame (n_cases, n_channels)
+            About 1% of held-out sound cases exceed 1 in some channel. A channel that
+            is missing throughout, or that the model does not read, scores 0.
+
+        See Also
+        --------
+        XRocketClassifier.predict_proba : It flattens for cases that score above 1.
+        """
+        self._require_fit()
+        panel, models = self._read(X), list(self._outputs().values())
+        if not hasattr(models[0], "familiarity_"):
+            raise ValueError(
+                "This model was saved by a release that kept no record of its training "
+                "cases. Fit it again to use unfamiliar."
+            )
+        scores = (own.familiarity_.scores(own._admitted(panel)) for own in models)
+        channels = pd.Index(models[0].transformer_.plan.channels, tupleize_cols=False)
+        return pd.DataFrame(reduce(np.maximum, scores), panel.ids, channels)
+
+    @one_job()
+    def prune(
+        self,
+        X: Any,
+        y: Any,
+        keep: float = 0.1,
+        groups: Any = None,
+        sample_weight: Any = None,
+    ) -> Self:
         """Return a new fitted model that computes only a share of the features.
 
         A ridge fit guides the choice, whatever the head, and the head is then
@@ -139,22 +177,29 @@ class ModelMethods:
         X, y : the training data
         keep : float, default=0.1
             The share of the features to keep, above 0 and at most 1.
+        groups, sample_weight : array-like (n_cases,), optional
+            As for ``fit``. Pass again those that the model was fitted with.
+
+        Returns
+        -------
+        model of the same class
         """
         self._require_fit()
         if not isinstance(keep, Real) or not 0 < float(keep) <= 1:
             raise ValueError(f"keep must be above 0 and at most 1, got {keep!r}.")
-        panel = self._read(X)
+        panel = with_sampling(self._read(X), groups, sample_weight)
         return self._pruned(panel, checked_targets(y, panel, self._regression), keep)
 
     def _pruned(self, panel: Panel, y: Any, keep: float) -> Self:
         plan = self.transformer_.plan
-        panel, y = engine.conform(plan, panel), np.asarray(y)
-        source = self._source(panel)
+        panel, y = _with_weight(panel, np.asarray(y))
+        source = self._source(engine.conform(plan, panel))
+        problem, seen = self._problem(source, y)
         n_kept = max(1, int(keep * len(plan)))
-        kept = choose_features(plan, source, self._problem(y), n_kept)
+        kept = choose_features(plan, source, problem, n_kept)
         pruned = shallow_copy(self)
         pruned.transformer_ = self.transformer_.select(kept)
-        pruned._fit_head(source, y)
+        pruned._fit_head(source, y, problem, seen)
         return pruned
 
     @property
@@ -165,6 +210,18 @@ class ModelMethods:
             m.transformer_.unused_channels_ for m in self._outputs().values()
         )
         return [channel for channel in first if all(channel in own for own in others)]
+
+
+def _weights(panel: Panel) -> np.ndarray:
+    weights = panel.sampling.weights
+    return np.ones(len(panel)) if weights is None else weights
+
+
+def _with_weight(panel: Panel, y: np.ndarray) -> tuple[Panel, np.ndarray]:
+    """Drop the cases of weight 0, so that they set no threshold either."""
+    if (weights := _weights(panel)).all():
+        return panel, y
+    return panel.take(np.flatnonzero(weights)), y[weights > 0]
 
 
 class ClassifierMethods(ModelMethods):
@@ -182,34 +239,34 @@ class ClassifierMethods(ModelMethods):
         super().__init__()
         tag_missing(self, getattr(transformer, "missing", None))
 
-    def _problem(self, y: np.ndarray) -> Problem:
-        codes, by_class = class_codes(y, self.classes_), self.class_weight
-        if isinstance(by_class, dict):
-            labels = self.classes_.tolist()
-            if (
-                not set(by_class) <= set(labels)
-                or min(by_class.values(), default=1) < 0
-            ):
-                raise ValueError(
-                    f"class_weight must give weights of 0 or more to some of the "
-                    f"classes {labels}, got {by_class}."
-                )
-            weights = np.array([by_class.get(c, 1.0) for c in labels], float)[codes]
-        else:
-            weights = compute_sample_weight(by_class, codes)
+    def _problem(self, source: Source, y: np.ndarray) -> tuple[Problem, Survey]:
+        codes, weights = class_codes(y, self.classes_), _weights(source.panel)
+        weights = weights * self._class_weights(codes, weights)[codes]
         if not weights.sum() > 0:
             raise ValueError("class_weight must give some class a weight above 0.")
-        return Problem(
-            class_targets(codes, len(self.classes_)), weights, regression=False
-        )
+        seen = survey(source, codes, regression=False)
+        targets = class_targets(codes, len(self.classes_))
+        return Problem(targets, weights, False, seen.cases), seen
+
+    def _class_weights(self, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        labels, by_class = self.classes_.tolist(), self.class_weight
+        if isinstance(by_class, str) and by_class == "balanced":
+            totals = np.bincount(codes, weights)
+            return np.asarray(totals[totals > 0].mean() * reciprocal(totals))
+        by_class = {} if by_class is None else by_class
+        if (
+            not isinstance(by_class, dict)
+            or not set(by_class) <= set(labels)
+            or min(by_class.values(), default=1) < 0
+        ):
+            raise ValueError(
+                'class_weight must be "balanced", or give weights of 0 or more to some '
+                f"of the classes {labels}, got {by_class!r}."
+            )
+        return np.array([by_class.get(label, 1.0) for label in labels], float)
 
     def _head_labels(self, y: np.ndarray) -> np.ndarray:
         return class_codes(y, self.classes_) if needs_codes(self.estimator) else y
-
-    def _temperature(self, left_out: np.ndarray, y: np.ndarray) -> float:
-        return fit_temperature(
-            class_scores(left_out, len(self.classes_)), class_codes(y, self.classes_)
-        )
 
     def decision_function(self, X: Any) -> np.ndarray:
         """Return the scores (n_cases, n_classes), or (n_cases,) for two classes.
@@ -218,21 +275,28 @@ class ClassifierMethods(ModelMethods):
         own, such as a forest, gives probabilities, or their difference.
         """
         self._require_fit()
-        scores = self._apply(lambda f: head_scores(self.estimator_, f), X)
+        scores = self._apply(partial(head_scores, self.estimator_), self._admitted(X))
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def _predict(self, X: Any) -> np.ndarray:
-        labels = self._apply(self.estimator_.predict, X)
+        labels = self._apply(self.estimator_.predict, self._admitted(X))
         if not isinstance(self.estimator_, RidgeHead):
             return self.classes_[labels] if needs_codes(self.estimator_) else labels
         return self.classes_[class_scores(labels, len(self.classes_)).argmax(axis=1)]
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        if hasattr(self.estimator_, "predict_proba"):
-            return self._apply(self.estimator_.predict_proba, X)
-        scores = self._apply(lambda f: head_scores(self.estimator_, f), X)
-        temperature = getattr(self.estimator_, "temperature_", 1.0)
-        return softmax(class_scores(scores, len(self.classes_)) / temperature, axis=1)
+        head, panel = self.estimator_, self._admitted(X)
+        if hasattr(head, "predict_proba"):
+            return self._apply(head.predict_proba, panel)
+        scores = self._apply(partial(head_scores, head), panel)
+        scores = class_scores(scores, len(self.classes_))
+        if not isinstance(head, RidgeHead):
+            return np.asarray(softmax(scores, axis=1))
+        probabilities = np.asarray(softmax(scores / head.temperature_, axis=1))
+        # Models that were saved before format 3 have none.
+        if not hasattr(self, "familiarity_"):
+            return probabilities
+        return flattened(probabilities, self.familiarity_.scores(panel))
 
 
 class RegressorMethods(ModelMethods):
@@ -246,9 +310,11 @@ class RegressorMethods(ModelMethods):
         super().__init__()
         tag_missing(self, getattr(transformer, "missing", None))
 
-    def _problem(self, y: np.ndarray) -> Problem:
-        return Problem(y.reshape(len(y), -1), np.ones(len(y)), regression=True)
+    def _problem(self, source: Source, y: np.ndarray) -> tuple[Problem, Survey]:
+        targets = y.reshape(len(y), -1)
+        seen = survey(source, targets, regression=True)
+        return Problem(targets, _weights(source.panel), True, seen.cases), seen
 
     def _predict(self, X: Any) -> np.ndarray:
-        values = self._apply(self.estimator_.predict, X)
+        values = self._apply(self.estimator_.predict, self._admitted(X))
         return values.ravel() if values.size == len(values) else values

@@ -14,7 +14,7 @@ from sktime.regression.base import BaseRegressor
 
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.targets import checked_targets, label_columns
+from sktime_xrocket.core.targets import checked_targets, label_columns, with_sampling
 from sktime_xrocket.estimators.compat import ScikitLearnMixin
 from sktime_xrocket.estimators.features import shallow_copy
 from sktime_xrocket.estimators.folds import held_out
@@ -59,7 +59,9 @@ class _OwnInput(ScikitLearnMixin):
     def _require_fit(self: Any) -> None:
         self.check_is_fitted()
 
-    def fit(self: Any, X: Any, y: Any) -> Any:
+    def fit(
+        self: Any, X: Any, y: Any, groups: Any = None, sample_weight: Any = None
+    ) -> Any:
         """Fit the features and the head.
 
         Parameters
@@ -67,8 +69,19 @@ class _OwnInput(ScikitLearnMixin):
         X : panel, as for ``XRocket``; a 2D array is (n_cases, n_timepoints)
         y : one label or target for each case
             If X and y are indexed by the same ids, they are paired by id.
+        groups : array-like (n_cases,), optional
+            Each case's person, machine or run. The default head is then tuned and
+            calibrated on whole groups that it holds out, so its probabilities hold on
+            new ones. Overlapping and repeated cases are found without this.
+        sample_weight : array-like (n_cases,), optional
+            How much each case counts, relative to the others. A case of weight 0 is
+            left out.
+
+        Returns
+        -------
+        self
         """
-        panel = self._to_panel(X)
+        panel = with_sampling(self._to_panel(X), groups, sample_weight)
         y = checked_targets(y, panel, self._regression)
         # y is paired by now, so sktime's clones for label columns must not pair again.
         several = np.ndim(y) == 2 and not self._regression
@@ -134,16 +147,19 @@ class XRocketClassifier(ClassifierMethods, _OwnInput, BaseClassifier):
     transformer : XRocket, optional
         By default ``XRocket()``.
     estimator : scikit-learn classifier, optional
-        It gets the unscaled features. The default head scales them, fits ridge
-        regression with the penalty of least leave-one-out error, fits again with more
-        weight on the features that served best, and calibrates its probabilities. It
-        cuts down lone spikes in new cases.
+        It gets the unscaled features. The default head is ridge regression on scaled
+        features. It chooses its penalty on held-out cases, leaving out their groups and
+        their near copies with them. It then fits again with an *emphasis*: more weight
+        on the kinds, views and time scales that lower the held-out error, and on
+        features that follow the classes. Its probabilities are calibrated on held-out
+        cases, and flatten for ``unfamiliar`` ones. It cuts down lone spikes.
     class_weight : "balanced" or dict of class to weight, optional
 
     Attributes
     ----------
     transformer_ : XRocket
     estimator_ : the fitted head
+    familiarity_ : what ``unfamiliar`` compares new cases with
     classes_ : ndarray
 
     Examples
@@ -250,15 +266,18 @@ class XRocketRegressor(RegressorMethods, _OwnInput, BaseRegressor):
     transformer : XRocket, optional
         By default ``XRocket()``.
     estimator : scikit-learn regressor, optional
-        It gets the unscaled features. The default head scales them and fits ridge
-        regression with the penalty of least leave-one-out error, and fits again with
-        more weight on the features that served best. It cuts down lone spikes in new
-        cases, and keeps means within bounds.
+        It gets the unscaled features. The default head is ridge regression on scaled
+        features and targets. It chooses its penalty, and whether the means lead, on
+        held-out cases, leaving out their groups and their near copies with them. It
+        then fits again with an *emphasis*: more weight on the kinds, views and time
+        scales that lower the held-out error, and on features that follow the targets.
+        It cuts down lone spikes in new cases, and keeps means within bounds.
 
     Attributes
     ----------
     transformer_ : XRocket
     estimator_ : the fitted head
+    familiarity_ : what ``unfamiliar`` compares new cases with
 
     Examples
     --------

@@ -25,7 +25,7 @@ class Extremes(NamedTuple):
 
     @classmethod
     def of(
-        cls, plan: Plan, features: np.ndarray, panel: Panel, compute: Compute
+        cls, plan: Plan, features: np.ndarray, compute: Compute, panel: Panel
     ) -> Self:
         """Measure a panel."""
         panel = engine.conform(plan, panel)

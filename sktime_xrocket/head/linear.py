@@ -4,8 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax
 
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.saved import Saved
@@ -24,7 +22,7 @@ class RidgeHead(Saved):
     spread_ : ndarray (n_features,)
         Each feature's standard deviation in training.
     alpha_ : float
-        The ridge penalty on the scaled features.
+        The ridge penalty, on features that are scaled to a total variance of 1.
     temperature_ : float
         Probabilities are the softmax of the scores divided by this.
     bounded_ : ndarray (n_bounded,)
@@ -76,20 +74,3 @@ def class_targets(codes: np.ndarray, n_classes: int) -> np.ndarray:
     """Return 1 for a case's class and -1 for the others; one column for two classes."""
     columns = np.arange(n_classes == 2, n_classes)
     return np.where(codes[:, None] == columns, np.float32(1), np.float32(-1))
-
-
-def fit_temperature(scores: np.ndarray, codes: np.ndarray) -> float:
-    """Return the temperature that makes leave-one-out class scores most likely."""
-    n_cases, n_classes = scores.shape
-    # As in Platt's method, a little doubt in each label keeps a small training set
-    # without errors from giving certainty.
-    doubt = 1 / (n_cases + 2)
-    wanted = np.full(scores.shape, doubt / max(n_classes - 1, 1))
-    wanted[np.arange(n_cases), codes] = 1 - doubt
-
-    def loss(log_temperature: float) -> float:
-        logits = scores / np.exp(log_temperature)
-        return float(-(wanted * log_softmax(logits, axis=1)).sum())
-
-    best = minimize_scalar(loss, bounds=(-7, 5), options={"xatol": 0.02})
-    return float(np.exp(best.x))

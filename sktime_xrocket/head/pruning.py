@@ -8,8 +8,9 @@ import numpy as np
 
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.sample import spread
-from sktime_xrocket.head.ridge import Problem
-from sktime_xrocket.head.training import Source, train
+from sktime_xrocket.head.problem import Problem
+from sktime_xrocket.head.source import Source
+from sktime_xrocket.head.training import train
 
 #: Channel combinations go if their effect is below this share of the strongest one's.
 WEAK = 0.1

@@ -1,118 +1,104 @@
 """Training the default head on a panel, in bounded memory."""
 
-from contextlib import ExitStack, closing, nullcontext
-from dataclasses import dataclass
-from functools import partial, singledispatch
+from contextlib import nullcontext
+from functools import partial, reduce
 
 import numpy as np
 
-from sktime_xrocket import engine
-from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.blas import one_blas_thread
-from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.core.sample import spread
+from sktime_xrocket.head.calibration import fit_temperature
+from sktime_xrocket.head.direct import DirectSolver
 from sktime_xrocket.head.extremes import Extremes
-from sktime_xrocket.head.forms import OverCases, OverFeatures, Sums, probe_cases
-from sktime_xrocket.head.priors import feature_groups, feature_prior
-from sktime_xrocket.head.ridge import Form, Problem, Solution, solve
-from sktime_xrocket.memory import check_memory
-from sktime_xrocket.progress import progress
+from sktime_xrocket.head.iterative import IterativeSolver, Sample
+from sktime_xrocket.head.linear import RidgeHead
+from sktime_xrocket.head.priors import Prior
+from sktime_xrocket.head.problem import Choice, Problem, Solution, Solver
+from sktime_xrocket.head.source import Source
+from sktime_xrocket.head.table import Labels
+from sktime_xrocket.head.tuning import tune
 
-#: The head solves a system of this size at most: the fewer of cases and features.
-MAX_SYSTEM = 25_000
-#: Feature values held at a time.
-HELD_VALUES = 2**26
-#: Cases whose products are summed in float32 before they join the float64 total.
-SUMMED_CASES = 4096
+#: Up to this many cases, the direct solver is the faster one.
+DIRECT_CASES = 4096
+#: The iterative solver's sample has as many, or fewer if they would have more values.
+SAMPLE_VALUES = 2**28
+#: It validates on one of so many folds.
+VALIDATION_FOLDS = 3
 #: Multiply-adds from which BLAS's threads gain more than they cost.
 THREADED_WORK = 2**33
 
 
-@dataclass(frozen=True)
-class Source:
-    """Where features come from. Dask's source overrides the methods."""
-
-    panel: Panel
-    compute: Compute
-
-    def features(self, plan: Plan, cases: np.ndarray | None = None) -> np.ndarray:
-        """Return the features of some cases, or of all."""
-        panel = self.panel if cases is None else self.panel.take(cases)
-        return engine.transform(plan, panel, self.compute)
-
-    def extremes(self, plan: Plan, features: np.ndarray) -> Extremes:
-        """Return the extremes of all cases."""
-        return Extremes.of(plan, features, self.panel, self.compute)
-
-    def sums(
-        self, plan: Plan, shift: np.ndarray, targets: np.ndarray, weights: np.ndarray
-    ) -> Sums:
-        """Return the normal equations of all cases."""
-        step = min(SUMMED_CASES, HELD_VALUES // 2 // len(plan))
-        batches = engine.transform_in_batches(
-            plan, self.panel, self.compute, step, "fit"
-        )
-        cuts = range(step, len(targets), step)
-        rows = zip(
-            batches, np.split(targets, cuts), np.split(weights, cuts), strict=True
-        )
-        with closing(batches):
-            return Sums.of(rows, shift)
-
-
-@singledispatch
-def source_of(panel: Panel, compute: Compute) -> Source:
-    """Return the source for a kind of panel."""
-    return Source(panel, compute)
-
-
-def check_size(n_cases: int, n_features: int) -> None:
-    """Refuse a problem that neither form of the ridge can solve."""
-    size = min(n_cases, n_features)
-    way_out = (
-        "Lower feature_cap (or combination_order, or the number of views), or train "
-        "on fewer cases."
+def train_head(plan: Plan, source: Source, problem: Problem) -> RidgeHead:
+    """Fit the default head, with its temperature and its guards against glitches."""
+    fit = train(plan, source, problem)
+    means = np.flatnonzero((plan.kind == Kind.MEAN) & fit.coef.any(axis=0))
+    measure = partial(Extremes.of, plan, means, source.compute)
+    extremes = reduce(Extremes.merged, source.map("extremes", measure))
+    return RidgeHead(
+        coef_=fit.coef,
+        intercept_=fit.intercept,
+        spread_=fit.spread,
+        alpha_=fit.penalty,
+        temperature_=1.0
+        if problem.regression
+        else fit_temperature(fit.held_out, problem.cases),
+        bounded_=means,
+        bounds_=extremes.bounds(),
+        largest_jumps_=extremes.jumps,
     )
-    if size > MAX_SYSTEM:
-        raise ValueError(
-            f"The default head needs at most {MAX_SYSTEM:,} cases or at most "
-            f"{MAX_SYSTEM:,} features, but has {n_cases:,} cases and {n_features:,} "
-            f"features. {way_out}"
-        )
-    check_memory(13 * size**2, "The head's equations", way_out)
 
 
 def train(plan: Plan, source: Source, problem: Problem) -> Solution:
     """Fit ridge regression on the plan's features."""
-    n_cases, n_features = len(problem.targets), len(plan)
-    check_size(n_cases, n_features)
-    # The penalties assume an average weight of 1.
-    problem = problem._replace(weights=problem.weights / problem.weights.mean())
-    small = n_cases * n_features * min(n_cases, n_features) < THREADED_WORK
-    with one_blas_thread() if small else nullcontext(), ExitStack() as stack:
-        form = _form(plan, source, problem, stack)
-        return solve(form, problem, feature_groups(plan, problem.regression))
+    n_cases, prior = len(problem.targets), Prior.of(plan, problem.regression)
+    problem, offset, size = problem.normalized()
+    start = _start_direct if n_cases <= DIRECT_CASES else _start_iterative
+    small = n_cases**2 * (len(plan) + n_cases) < THREADED_WORK
+    with one_blas_thread() if small else nullcontext():
+        solver, choice = start(plan, source, problem, prior)
+        fit = solver.solve(choice)
+    return fit._replace(
+        coef=fit.coef * size[:, None],
+        intercept=fit.intercept * size + offset,
+        held_out=fit.held_out._replace(scores=fit.held_out.scores * size + offset),
+    )
 
 
-def _form(plan: Plan, source: Source, problem: Problem, stack: ExitStack) -> Form:
-    targets, weights = problem.normalized()[0], problem.weights
-    n_cases, n_features = len(targets), len(plan)
-    prior = feature_prior(plan, problem.regression)
-    if n_cases > n_features:
-        add_up = partial(source.sums, plan, weights=weights)
-        probes = source.features(plan, probe_cases(n_cases))
-        return OverFeatures(probes, add_up, targets, weights, prior)
-    step = HELD_VALUES // n_cases
-    blocks = [slice(i, min(i + step, n_features)) for i in range(0, n_features, step)]
-    if len(blocks) == 1:
-        return OverCases(
-            lambda _: source.features(plan), blocks, targets, weights, prior
+def _start_direct(
+    plan: Plan, source: Source, problem: Problem, prior: Prior
+) -> tuple[Solver, Choice]:
+    def read(columns: slice) -> np.ndarray:
+        some = np.arange(len(plan))[columns]
+        return source.features(plan if len(some) == len(plan) else plan.take(some))
+
+    solver = DirectSolver(read, problem, prior)
+    return solver, tune(solver)
+
+
+def _start_iterative(
+    plan: Plan, source: Source, problem: Problem, prior: Prior
+) -> tuple[Solver, Choice]:
+    """Tune on a pilot: half of a sample, and none of it near the validation fold."""
+    folds, n_cases = problem.cases.folds(VALIDATION_FOLDS), len(problem.weights)
+    fold = min(folds, key=lambda own: abs(own.scored.mean() - 1 / VALIDATION_FOLDS))
+    cases = problem.cases.sample(min(DIRECT_CASES, SAMPLE_VALUES // len(plan)))
+    # A group may be so small that the sample misses it.
+    for side in map(np.flatnonzero, (fold.scored, ~fold.removed)):
+        if len(side) < n_cases // 32:
+            cases = np.union1d(cases, side[spread(len(side), len(cases) // 32)])
+    features = source.features(plan, cases)
+    free = np.flatnonzero(~fold.removed[cases])
+    pilot = free[problem.cases.take(cases[free]).sample(len(cases) // 2)]
+    small = problem.take(cases[pilot])
+    choice = tune(
+        DirectSolver(
+            lambda columns: features[:, columns].take(pilot, axis=0), small, prior
         )
-    passes = 2 if feature_groups(plan, problem.regression) is None else 5
-    advance = stack.enter_context(progress("fit", passes * n_features, "features"))
-
-    def read(block: slice) -> np.ndarray:
-        advance(block.stop - block.start)
-        return source.features(plan.take(np.arange(block.start, block.stop)))
-
-    return OverCases(read, blocks, targets, weights, prior)
+    )
+    weights = problem.weights.astype(np.float32)
+    exact = np.flatnonzero((plan.kind == Kind.MEAN) & (choice.variance > 0))
+    ask = source.passes(plan, exact, Labels(problem.targets, weights, fold.removed))
+    sample = Sample(cases, features, pilot, np.flatnonzero(fold.scored[cases]))
+    return IterativeSolver(ask, problem, prior, sample), choice

@@ -57,11 +57,14 @@ def _numba_type(hint: Any, precision: str) -> Any:
 
 @cache
 def compiled(
-    function: Callable[..., None], precisions: Sequence[str] = PRECISIONS
+    function: Callable[..., None],
+    precisions: Sequence[str] = PRECISIONS,
+    any_order: bool = False,
 ) -> Callable[..., None]:
     """Compile a loop or load it from the cache, and allow no other signatures.
 
-    By default both precisions are compiled at once, so that no later input waits.
+    By default both precisions are compiled at once, so that no later input waits. With
+    ``any_order``, sums may be reordered, which lets them use vectors.
     """
     # numba's cache watches only the function's own file, so the name carries the rest.
     here = Path(__file__).parent
@@ -69,9 +72,13 @@ def compiled(
     digest = zlib.crc32(b"".join(path.read_bytes() for path in sources))
     function.__qualname__ = f"{function.__name__}_{digest:08x}"
     # The functions allocate nothing, so they need no reference counting.
-    loop = njit(nogil=True, error_model="numpy", _nrt=False, no_cfunc_wrapper=True)(
-        function
-    )
+    loop = njit(
+        nogil=True,
+        error_model="numpy",
+        fastmath={"reassoc"} if any_order else False,
+        _nrt=False,
+        no_cfunc_wrapper=True,
+    )(function)
     # numba raises where no cache folder is writable.
     with suppress(RuntimeError):
         loop.enable_caching()
