@@ -52,9 +52,6 @@ def test_models_give_sktimes_values(motions):
 
 @pytest.mark.parametrize("name", ["XRocketClassifier", "XRocketRegressor"])
 def test_groups_weights_and_unfamiliar_are_the_sktime_ones(rng, name):
-    import sktime_xrocket
-    import sktime_xrocket.aeon
-
     y = np.arange(40) % 2
     X = rng.normal(size=(40, 2, 30)) * (1 + y[:, None, None])
     options = {"groups": np.arange(40) // 8, "sample_weight": np.arange(40) % 3}

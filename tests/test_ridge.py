@@ -9,6 +9,7 @@ from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
 from sktime.datasets import load_acsf1
 
 from sktime_xrocket import XRocket, XRocketClassifier, XRocketRegressor
+from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.head import direct, emphasis, iterative, table, training, tuning
 from sktime_xrocket.head.priors import Prior
 from sktime_xrocket.head.problem import Problem
@@ -190,6 +191,7 @@ def test_iterations_reach_the_ridge_solution(rng, monkeypatch, missing, kind, he
     monkeypatch.setattr(iterative, "LAST_STEPS", 40)
     for name, value in [
         ("HELD_CASES", held),
+        ("BYTES_PER_VALUE", 0),
         ("BATCH_VALUES", 2**17),
         ("CACHED_VALUES", 2**14),
     ]:
@@ -250,3 +252,13 @@ def test_many_cases_and_many_features_need_no_square_matrix(rng, monkeypatch):
     model = XRocketClassifier(XRocket(26_000)).fit(X[..., :24], y)
     assert len(model.transformer_.plan) > 25_000
     assert model.score(X[:500, :, :24], y[:500]) > 0.45
+
+
+def test_long_cases_are_held_beyond_the_usual_number():
+    plan, none = XRocket(2000).fit(np.arange(500.0)).plan, np.zeros(0, int)
+    short, long = (
+        table.n_held(plan, Panel(np.broadcast_to(0.0, (400_000, 1, length))), none)
+        for length in (100, 600)
+    )
+    assert short == 200_000
+    assert long >= 400_000

@@ -17,6 +17,8 @@ from sktime_xrocket.threads import threads
 
 #: Between passes, at most this many bytes are held for each feature, and in all.
 HELD_CASES, HELD_BYTES = 200_000, 3 * 10**9
+#: Or this many for each value of the input, since long cases are slow to compute again.
+BYTES_PER_VALUE = 8
 #: Feature values in a thread's task, and in the part that it keeps in the CPU's cache.
 BATCH_VALUES, CACHED_VALUES = 2**23, 2**20
 #: More threads would only wait for memory.
@@ -25,7 +27,9 @@ MOST_THREADS = 8
 
 def n_held(plan: Plan, panel: Panel, exact: np.ndarray) -> int:
     """Return the number of cases whose features are held. Others are computed anew."""
-    room = min(HELD_CASES * len(plan), HELD_BYTES, free_memory() // 2)
+    room = min(HELD_CASES * len(plan), HELD_BYTES)
+    room = max(room, BYTES_PER_VALUE * panel.n_points * panel.n_channels)
+    room = min(room, free_memory() // 2)
     return room // (len(plan) * _divisors(plan, panel).itemsize + 4 * len(exact))
 
 
