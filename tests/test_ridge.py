@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose
 from sklearn.linear_model import LinearRegression, Ridge, RidgeCV
 from sktime.datasets import load_acsf1
 
-from sktime_xrocket import XRocket, XRocketClassifier, XRocketRegressor
+from sktime_xrocket import XRocket, XRocketClassifier, XRocketRegressor, memory
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.head import direct, emphasis, iterative, table, training, tuning
 from sktime_xrocket.head.priors import Prior
@@ -204,7 +204,8 @@ def test_iterations_reach_the_ridge_solution(rng, monkeypatch, missing, kind, he
     model = kind(XRocket(600, missing=missing)).fit(X, y, sample_weight=weights)
 
     head, features = model.estimator_, model.transformer_.transform(X).to_numpy(float)
-    rows = features * np.sqrt(choices[0].variance) / np.maximum(head.spread_, 1e-9)
+    variance = choices[0].variance * np.count_nonzero(choices[0].variance)
+    rows = features * np.sqrt(variance) / np.maximum(head.spread_, 1e-9)
     targets = 2 * y - 1 if kind is XRocketClassifier else y
     library = Ridge(head.alpha_).fit(rows, targets, weights / weights.mean())
     assert_allclose(head.predict(features)[:, 0], library.predict(rows), atol=2e-3)
@@ -262,3 +263,29 @@ def test_long_cases_are_held_beyond_the_usual_number():
     )
     assert short == 200_000
     assert long >= 400_000
+
+
+def test_a_head_beyond_the_free_memory_is_refused(rng, monkeypatch):
+    monkeypatch.setattr(memory, "free_memory", lambda: 10**9)
+    with pytest.raises(ValueError, match="2,500 classes.*XRocketRegressor"):
+        XRocketClassifier().fit(rng.normal(size=(5000, 1, 20)), np.arange(5000) // 2)
+
+
+@pytest.mark.parametrize("many", [False, True])
+def test_degenerate_problems(rng, monkeypatch, many):
+    monkeypatch.setattr(training, "DIRECT_CASES", 100 if many else 4096)
+    X, y = tones(rng, 400)
+    classifier, regressor = XRocketClassifier(XRocket(500)), XRocketRegressor(XRocket(500))
+    assert (classifier.fit(0 * X, y).predict(X) == np.bincount(y).argmax()).all()
+    assert np.isfinite(classifier.predict_proba(X)).all()
+    assert_allclose(regressor.fit(0 * X, y).predict(X), y.mean(), atol=1e-4)
+    assert_allclose(regressor.fit(X, np.full(400, 0.1)).predict(X), 0.1)
+    assert regressor.fit(X, X[:, 0, -1]).score(X[::-1, :, ::-1], X[::-1, 0, 0]) > 0.999
+    assert classifier.fit(X[:3].repeat(140, 0), np.arange(420) // 140).score(X[:3], range(3)) == 1
+    ragged = [case[:, : 20 + i % 21] for i, case in enumerate(X)]
+    assert classifier.fit(ragged, y).score(ragged, y) > 0.5
+    heavy = np.where(np.arange(400) % 50, 1e-3, 1)
+    assert classifier.fit(X, y, sample_weight=heavy).score(X[::50], y[::50]) > 0.7
+    classifier.set_params(class_weight={0: 0, 1: 0})
+    assert (classifier.fit(X, y).predict(X) == 2).all()
+    assert np.isfinite(classifier.predict_proba(X)).all()

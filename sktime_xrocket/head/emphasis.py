@@ -55,7 +55,7 @@ def band_factors(solver: DirectSolver, fit: Trial) -> np.ndarray:
     # The last term moves all bands, as another penalty would, and is dropped again.
     terms = np.column_stack([terms, np.full(len(terms), 2.0)])
     with one_blas_thread():
-        flat = slopes.reshape(len(slopes), -1).astype(np.float64)
+        flat = slopes.reshape(len(slopes), -1)
         curvature = terms.T @ (flat @ flat.T) @ terms
         descents = np.einsum("bik,ik->ib", slopes, fit.residuals, dtype=np.float64)
         descents = solver.by_fold(descents) @ terms
@@ -108,4 +108,5 @@ def band_slopes(
         with one_blas_thread():
             slopes[:, fold.scored] = [new[:, own] @ left[own] for own in columns]
     sizes = [variance[band].sum() for band in bands] / np.diff(edges)
-    return np.asarray(slopes * sizes.astype(np.float32)[:, None, None])
+    slopes *= sizes[:, None, None]
+    return slopes

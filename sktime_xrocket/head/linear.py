@@ -22,7 +22,7 @@ class RidgeHead(Saved):
     spread_ : ndarray (n_features,)
         Each feature's standard deviation in training.
     alpha_ : float
-        The ridge penalty, on features that are scaled to a total variance of 1.
+        The ridge penalty, on features that are scaled to an average variance of 1.
     temperature_ : float
         Probabilities are the softmax of the scores divided by this.
     bounded_ : ndarray (n_bounded,)

@@ -19,6 +19,7 @@ from sktime_xrocket.head.problem import Choice, Problem, Solution, Solver
 from sktime_xrocket.head.source import Source
 from sktime_xrocket.head.table import Labels
 from sktime_xrocket.head.tuning import tune
+from sktime_xrocket.memory import check_memory
 
 #: Up to this many cases, the direct solver is the faster one.
 DIRECT_CASES = 4096
@@ -26,6 +27,8 @@ DIRECT_CASES = 4096
 SAMPLE_VALUES = 2**28
 #: It validates on one of so many folds.
 VALIDATION_FOLDS = 3
+#: It holds about this many arrays of the size of the weights.
+HELD_FITS = 50
 #: Multiply-adds from which BLAS's threads gain more than they cost.
 THREADED_WORK = 2**33
 
@@ -51,7 +54,10 @@ def train_head(plan: Plan, source: Source, problem: Problem) -> RidgeHead:
 
 
 def train(plan: Plan, source: Source, problem: Problem) -> Solution:
-    """Fit ridge regression on the plan's features."""
+    """Fit ridge regression on the plan's features.
+
+    The result's penalty is for features whose variances have an average of 1.
+    """
     n_cases, prior = len(problem.targets), Prior.of(plan, problem.regression)
     problem, offset, size = problem.normalized()
     start = _start_direct if n_cases <= DIRECT_CASES else _start_iterative
@@ -62,6 +68,7 @@ def train(plan: Plan, source: Source, problem: Problem) -> Solution:
     return fit._replace(
         coef=fit.coef * size[:, None],
         intercept=fit.intercept * size + offset,
+        penalty=fit.penalty * max(int(np.count_nonzero(choice.variance)), 1),
         held_out=fit.held_out._replace(scores=fit.held_out.scores * size + offset),
     )
 
@@ -81,6 +88,12 @@ def _start_iterative(
     plan: Plan, source: Source, problem: Problem, prior: Prior
 ) -> tuple[Solver, Choice]:
     """Tune on a pilot: half of a sample, and none of it near the validation fold."""
+    n_scores = problem.targets.shape[1]
+    check_memory(
+        4 * len(plan) * n_scores * HELD_FITS,
+        f"The head for {len(plan):,} features and {n_scores:,} classes or targets",
+        "Lower feature_cap. If y holds measurements, use XRocketRegressor.",
+    )
     folds, n_cases = problem.cases.folds(VALIDATION_FOLDS), len(problem.weights)
     fold = min(folds, key=lambda own: abs(own.scored.mean() - 1 / VALIDATION_FOLDS))
     cases = problem.cases.sample(min(DIRECT_CASES, SAMPLE_VALUES // len(plan)))
