@@ -4,10 +4,12 @@ from sktime_xrocket.estimators.supervised import XRocketClassifier, XRocketRegre
 from sktime_xrocket.estimators.transformer import XRocket
 from sktime_xrocket.estimators.windows import windows
 from sktime_xrocket.explain.explainer import Explainer
+from sktime_xrocket.explain.explanation import Explanation
 from sktime_xrocket.progress import show_progress
 
 __all__ = [
     "Explainer",
+    "Explanation",
     "XRocket",
     "XRocketClassifier",
     "XRocketRegressor",

@@ -38,8 +38,10 @@ def main() -> None:
     print("\nMost telling features:")
     for name, sentence in explainer.top_features(5)["sentence"].items():
         print(f"  {name}\n    {sentence}")
+    hertz = explainer.spectrum()["signal"].idxmax()
+    print(f"\nThe frequency that tells most: {hertz:.1f} Hz")
     if report:
-        print(f"\nReport: {explainer.report(report)}")
+        print(f"\nReport: {explainer.report(report, X_test, y_test)}")
 
 
 if __name__ == "__main__":

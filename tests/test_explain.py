@@ -1,3 +1,5 @@
+import re
+
 import naive
 import numpy as np
 import pandas as pd
@@ -147,9 +149,12 @@ def test_top_features_tell_the_truth_and_differ(motions, on_motions):
         assert (own.mean() > others.mean()) == (row.direction == "higher")
         assert row.separation > 0.8
         if row.kind != "mean":
-            assert (
-                f"{own.mean():.0%} of the time in class {row['class']}" in row.sentence
-            )
+            side, said = re.search(
+                r"(above|below) \S+ for (\S+)%", row.sentence
+            ).groups()
+            share = own.mean() if side == "above" else 1 - own.mean()
+            assert float(said) == pytest.approx(100 * share, abs=0.51)
+            assert f"of the time in class {row['class']}" in row.sentence
         assert (f"{row.span / 10:g} s" in row.sentence) == (row.span > 2)
 
 

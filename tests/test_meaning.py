@@ -49,7 +49,7 @@ def test_a_level_is_told_as_a_level_in_its_own_units(rng):
     for name, row in explainer.top_features(4).iterrows():
         assert (row.kind, row["view"] in ("raw", "smooth")) == ("level", True), name
         threshold = row.threshold * model.transformer_.channel_scale_[0] + X.mean()
-        said = float(row.sentence.split(" is above ")[1].split()[0])
+        said = float(re.search(r"(?:above|below) (\S+)", row.sentence)[1])
         assert said == pytest.approx(threshold, abs=0.06)
 
 
@@ -61,14 +61,14 @@ def test_a_rounded_threshold_leaves_the_sentence_true(rng):
     top = Explainer(model, X, y).top_features(30).query("kind == 'level'")
     assert len(top) > 5
     for _, row in top.iterrows():
-        said = re.search(r"is above (\S+) for (\d+)%", row.sentence)
+        said = re.search(r"is ([a-z ]+) (\S+) for (\S+)%", row.sentence)
         middles = (np.arange(50) + 0.5) / 50
         pooled = X[y == row["class"], 0][
             :, (row.start <= middles) & (middles < row.stop)
         ]
-        assert 100 * (pooled > float(said[1])).mean() == pytest.approx(
-            int(said[2]), abs=0.9
-        )
+        test = {"above": np.greater, "below": np.less}.get(said[1], np.less_equal)
+        share = 100 * test(pooled, float(said[2])).mean()
+        assert share == pytest.approx(float(said[3]), abs=0.9)
 
 
 def test_a_mean_is_told_in_its_own_units(rng):

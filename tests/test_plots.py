@@ -1,13 +1,17 @@
+import re
 from html.parser import HTMLParser
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.linear_model import Ridge
 
 from sktime_xrocket import Explainer, XRocket, XRocketClassifier, XRocketRegressor
 
 pyplot = pytest.importorskip("matplotlib.pyplot")
+Text = pytest.importorskip("matplotlib.text").Text
 
 AWKWARD = ["<script>alert(1)</script>", "$x^{", '"><img src=x>$a$']
 
@@ -115,3 +119,125 @@ def test_report_is_self_contained_and_keeps_text_as_text(found, tmp_path):
     assert len(page.sources) > 10
     assert all(source.startswith("data:image/png;base64,") for source in page.sources)
     assert not pyplot.get_fignums()
+
+
+def visible_texts(figure):
+    """Return the text and the box of each label that is drawn."""
+    drawn, draw = [], Text.draw
+
+    def record(self, renderer):
+        draw(self, renderer)
+        if self.get_visible() and self.get_text():
+            drawn.append((self.get_text(), self.get_window_extent(renderer).frozen()))
+
+    figure.canvas.draw()
+    figure.set_layout_engine("none")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Text, "draw", record)
+        figure.canvas.draw()
+    return drawn
+
+
+@pytest.mark.parametrize(
+    ("n_channels", "length", "step", "name"),
+    [
+        (2, 2048, "83333ns", "fan end"),
+        (24, 60, None, "sensor"),
+        (3, 100, "1h", "the volume flow rate at the second inlet of the cooling pump"),
+    ],
+)
+def test_no_labels_overlap(rng, n_channels, length, step, name):
+    codes = np.arange(18) % 3
+    X = (
+        rng.normal(size=(18, n_channels, length)) * (1 + codes[:, None, None]) / 50
+        + 1013
+    )
+    times = step and pd.date_range("2025-03-01 07:00", periods=length, freq=step)
+    names = [f"{name} {i}" for i in range(n_channels)]
+    X = [pd.DataFrame(case.T, times, names) for case in X]
+    X[0].iloc[5:9, 0] = np.nan
+    y = np.array([f"{name} is of kind {code}" for code in codes])
+    model = XRocketClassifier(XRocket(missing="fill")).fit(X, y)
+    found, table = Explainer(model, X, y), model.transformer_.feature_map_
+    undated = Explainer(model, [case.reset_index(drop=True) for case in X], y, 12_000)
+    plots = [
+        found.plot_importance(by) for by in ("channel", ["channel", "view"], "dilation")
+    ]
+    plots += [found.plot_spectrum(), undated.plot_spectrum()]
+    for own in (found, undated):
+        plots.append(
+            own.explain(X[:1] if own is found else X[0].to_numpy().T[None]).plot()
+        )
+        plots += map(own.plot_feature, table.groupby("kind").tail(1).index)
+    for figure in (ax.figure for ax in plots):
+        texts = visible_texts(figure)
+        for (one, box), (other, beside) in combinations(texts, 2):
+            assert not box.padded(-1).overlaps(beside.padded(-1)), (one, other)
+        for words, box in texts:
+            assert figure.bbox.padded(2).count_contains(box.corners()) == 4, words
+
+
+@pytest.mark.parametrize("layout", ["list", "long"])
+def test_a_case_has_its_units_its_dates_and_its_gaps(rng, layout):
+    days = pd.date_range("2025-01-01", periods=60)
+    X = [
+        pd.DataFrame({"bar": 1000 + 5 * rng.normal(size=40)}, days[i : i + 40])
+        for i in range(8)
+    ]
+    X[3].iloc[[4, 5]] = np.nan
+    X[2] = X[2].drop(days[10:20])
+    X = X[3:] if layout == "long" else X
+    X, y = pd.concat(X, keys=range(5)) if layout == "long" else X, np.arange(len(X)) % 2
+    model = XRocketClassifier(XRocket(500, missing="fill")).fit(X, y)
+    explanation = Explainer(model, X, y).explain(X)
+    gaps = (
+        {0: (3, [4, 5])} if layout == "long" else {3: (3, [4, 5]), 2: (2, range(8, 18))}
+    )
+    for i, (first_day, filled) in gaps.items():
+        ax = explanation.plot(i)
+        line, marks = ax.lines
+        assert list(marks.get_xdata()) == list(filled)
+        for place, label in zip(ax.get_xticks(), ax.get_xticklabels(), strict=True):
+            assert label.get_text() == f"{days[first_day + int(place)]:%Y-%m-%d}"
+        [scale] = ax.child_axes
+        values = [float(label.get_text()) for label in scale.get_yticklabels()]
+        slope = np.polyfit(explanation.data[i][0], line.get_ydata(), 1)
+        assert_allclose(scale.get_yticks(), np.polyval(slope, values), atol=1e-6)
+
+
+def test_a_card_shows_a_case_of_its_sentences_class(motions):
+    X, y = motions[:2]
+    explainer = Explainer(XRocketClassifier().fit(X, y), X, y)
+    for name, row in explainer.top_features(8).iterrows():
+        title = explainer.plot_feature(name).figure.axes[1].get_title("left")
+        case, label = re.match(r"In case (\d+), of class (\w+)", title).groups()
+        assert y[int(case)] == label == row["class"]
+
+
+def test_a_report_gives_findings_then_results_and_a_mistake(motions, tmp_path):
+    X, y, X_test, y_test = motions
+    y_test = np.where(np.arange(40) == 39, "walking", y_test)
+    explainer = Explainer(XRocketClassifier(XRocket(2000)).fit(X, y), X, y)
+    source = explainer.report(tmp_path / "page.html", X_test, y_test).read_text("utf-8")
+    findings = re.search("<p>(.*?)</p>", source).group(1)
+    assert len(re.findall(r"\.(?: |$)", findings)) == 3
+    assert re.findall("<h2>(.*?)</h2>", source) == [
+        *("How good is it?", "Which channels matter?", "Level or shape?"),
+        *("In which view of the signal?", "Which frequencies?", "Which patterns?"),
+        *("When?", "Where does it go wrong?", "About this page"),
+    ]
+    assert "On 40 test cases, it is right for 97.5%" in source
+    assert "it says badminton, but the true class is walking" in source
+    assert "were fitted again" in source
+    with pytest.raises(ValueError, match="both X_test and y_test"):
+        explainer.report(tmp_path / "page.html", X_test)
+
+
+def test_a_report_on_another_head_says_what_its_intervals_cover(rng, tmp_path):
+    X, y = rng.normal(size=(30, 2, 40)), rng.normal(size=30)
+    model = XRocketRegressor(XRocket(500), Ridge(10)).fit(X, y)
+    source = (
+        Explainer(model, X, y).report(tmp_path / "page.html", X, y).read_text("utf-8")
+    )
+    assert "do not cover fitting it again" in source
+    assert f"off by {abs(model.predict(X) - y).mean():.3g} on average" in source

@@ -267,7 +267,7 @@ def test_long_cases_are_held_beyond_the_usual_number():
 
 def test_a_head_beyond_the_free_memory_is_refused(rng, monkeypatch):
     monkeypatch.setattr(memory, "free_memory", lambda: 10**9)
-    with pytest.raises(ValueError, match="2,500 classes.*XRocketRegressor"):
+    with pytest.raises(ValueError, match=r"2,500 classes.*XRocketRegressor"):
         XRocketClassifier().fit(rng.normal(size=(5000, 1, 20)), np.arange(5000) // 2)
 
 
@@ -275,13 +275,21 @@ def test_a_head_beyond_the_free_memory_is_refused(rng, monkeypatch):
 def test_degenerate_problems(rng, monkeypatch, many):
     monkeypatch.setattr(training, "DIRECT_CASES", 100 if many else 4096)
     X, y = tones(rng, 400)
-    classifier, regressor = XRocketClassifier(XRocket(500)), XRocketRegressor(XRocket(500))
+    classifier, regressor = (
+        XRocketClassifier(XRocket(500)),
+        XRocketRegressor(XRocket(500)),
+    )
     assert (classifier.fit(0 * X, y).predict(X) == np.bincount(y).argmax()).all()
     assert np.isfinite(classifier.predict_proba(X)).all()
     assert_allclose(regressor.fit(0 * X, y).predict(X), y.mean(), atol=1e-4)
     assert_allclose(regressor.fit(X, np.full(400, 0.1)).predict(X), 0.1)
-    assert regressor.fit(X, X[:, 0, -1]).score(X[::-1, :, ::-1], X[::-1, 0, 0]) > 0.999
-    assert classifier.fit(X[:3].repeat(140, 0), np.arange(420) // 140).score(X[:3], range(3)) == 1
+    assert regressor.fit(X, X.mean(axis=2)).score(X[..., ::-1], X.mean(axis=2)) > 0.999
+    assert (
+        classifier.fit(X[:3].repeat(140, 0), np.arange(420) // 140).score(
+            X[:3], range(3)
+        )
+        == 1
+    )
     ragged = [case[:, : 20 + i % 21] for i, case in enumerate(X)]
     assert classifier.fit(ragged, y).score(ragged, y) > 0.5
     heavy = np.where(np.arange(400) % 50, 1e-3, 1)

@@ -147,6 +147,11 @@ class Panel:
         """Return one case as (channels, time)."""
         return self._read(self.cases[position])
 
+    def dates(self, position: int) -> Any:
+        """Return a case's ``DatetimeIndex``, with NaT in any hole, or None."""
+        dates = self.steps and self.steps.calendar.dates(position)
+        return None if dates is None else dates[: self.lengths[position]]
+
     def _read(self, values: Any) -> np.ndarray:
         return filled(values) if self.fill else np.asarray(values)
 

@@ -1,5 +1,6 @@
 """The time between a case's points, which a model must meet as it was in training."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -7,6 +8,22 @@ import pandas as pd
 
 #: Steps that differ by less than this factor are the same, as months are.
 TOLERANCE = 1.12
+
+
+class Calendar(NamedTuple):
+    """The cases' time stamps, which are read only for a plot.
+
+    ``read`` takes one of ``keys``, and returns an index with NaT in any hole, or None.
+    """
+
+    read: Callable[[Any], pd.Index | None]
+    keys: np.ndarray
+
+    def dates(self, case: int) -> pd.DatetimeIndex | None:
+        """Return a case's time stamps, if they are dates."""
+        index = self.read(self.keys[case])
+        index = index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
+        return index if isinstance(index, pd.DatetimeIndex) else None
 
 
 class Steps(NamedTuple):
@@ -18,10 +35,12 @@ class Steps(NamedTuple):
     usual: np.ndarray
     doubt: np.ndarray
     dated: bool
+    calendar: Calendar
 
     def take(self, positions: Any) -> "Steps":
         """Return the steps of some cases."""
-        return Steps(self.usual[positions], self.doubt[positions], self.dated)
+        calendar = self.calendar._replace(keys=self.calendar.keys[positions])
+        return Steps(self.usual[positions], self.doubt[positions], self.dated, calendar)
 
     def common(self) -> float:
         """Return the median step, or 0 if it says nothing, as of positions 0, 1, ..."""

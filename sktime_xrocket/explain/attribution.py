@@ -33,25 +33,20 @@ PROFILE_CASES, FEWEST_PROFILE_CASES = 128, 16
 PROFILE_VALUES = 2**21
 #: Values of one array that are worked on at a time.
 BATCH_VALUES = 2**16
-#: A map is smoothed over this many points on each side, and over fewer if short.
-SMOOTHING, POINTS_PER_SMOOTHING = 4, 20
-#: Smooth cases count as at least this well aligned.
-UNALIGNED = 0.16
-#: The share of the terms that is never smoothed. Pushes come from a sample of contrast
-#: cases, so they are noisier and stay less sharp.
-LEAST_SHARPNESS, PUSH_SHARPNESS = 0.2, 0.4
-#: Stronger pushes add noise, and weaker ones miss evidence that lies in a level.
-PUSH_STRENGTH = 1.3
+#: Part of a map is smoothed over this many points.
+SMOOTHING = 9
+#: The share of a map that is never smoothed.
+LEAST_SHARPNESS = 0.2
 
 
 class Attributor:
     """Answers one question about any cases."""
 
     def __init__(self, background: Background, question: Question) -> None:
-        assert background.weights is not None
+        assert background.linear is not None
         self.plan = plan = background.plan
         self.order, self.tracks = plan.schedule.order, cpu.tracks_of(plan)
-        self.weights = np.array(question.ask(background.weights.T)[self.order])
+        self.weights = np.array(question.ask(background.linear.weights.T)[self.order])
         self.narrow_weights = self.weights.astype(np.float32)
         means = background.mean_features(question)[self.order]
         self.base_values = np.add.reduceat(
@@ -69,7 +64,6 @@ class Attributor:
         self.mean_signal = np.zeros((1, len(plan.channels), length))
         for batch in batches(plan, some):
             self._add_to_profiles(_tamed(plan, *some.padded(batch)), 1 / len(some))
-        self.smoothing = min(SMOOTHING, length // POINTS_PER_SMOOTHING)
         self.sharpness = _sharpness(plan, some, length)
 
         few = _tamed(plan, *some.padded(spread(len(some), FEWEST_PROFILE_CASES)))
@@ -111,19 +105,16 @@ class Attributor:
                 advance(len(tracks))
         moved = np.zeros(z.shape)
         self.pushes.add_to(canvas._replace(maps=moved), plan, z)
-        maps = self._combined(canvas.maps, PUSH_STRENGTH * moved, lengths)
+        maps = self._smoothed(canvas.maps + moved, lengths)
         return np.column_stack([maps.reshape(len(z), -1), canvas.on_edges])
 
-    def _combined(
-        self, shared: np.ndarray, moved: np.ndarray, lengths: np.ndarray
-    ) -> np.ndarray:
-        """Add up the two parts of the maps, with some of each smoothed."""
-        sharp = shared * (LEAST_SHARPNESS + (1 - LEAST_SHARPNESS) * self.sharpness)
-        sharp += moved * (PUSH_SHARPNESS * self.sharpness)
-        window = np.ones(2 * self.smoothing + 1)
+    def _smoothed(self, maps: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+        """Smooth some of each map within its case, which keeps its sum."""
+        sharp = maps * (LEAST_SHARPNESS + (1 - LEAST_SHARPNESS) * self.sharpness)
+        window = np.ones(SMOOTHING)
         inside = (np.arange(sharp.shape[2]) < lengths[:, None, None]).astype(float)
         sizes = np.maximum(convolve1d(inside, window, mode="constant"), 1)
-        rest = (shared + moved - sharp) / sizes
+        rest = (maps - sharp) / sizes
         return np.asarray(sharp + convolve1d(rest, window, mode="constant") * inside)
 
 
@@ -158,7 +149,7 @@ def _sharpness(plan: Plan, cases: Panel, length: int) -> np.ndarray:
     )
     aligned = (1 - unexplained / total).clip(0, 1)
     smooth = (1 - steps / (2 * unexplained)).clip(0, 1)
-    return np.sqrt(smooth * np.maximum(aligned, UNALIGNED * smooth))[:, None]
+    return np.sqrt(smooth * aligned)[:, None]
 
 
 def _distance(differences: np.ndarray, plan: Plan) -> np.ndarray:

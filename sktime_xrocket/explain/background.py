@@ -10,6 +10,8 @@ from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.sample import spread
 from sktime_xrocket.core.targets import class_codes
 from sktime_xrocket.explain.parts import Parts
+from sktime_xrocket.explain.union import Inputs
+from sktime_xrocket.head.problem import reciprocal
 
 #: A larger background is sampled evenly within each class.
 MAX_CASES = 2000
@@ -30,6 +32,13 @@ class Question(NamedTuple):
         return own if self.versus is None else own - columns[:, self.versus]
 
 
+class Sides(NamedTuple):
+    """Masks of a class and the others, or of a target's highest and lowest third."""
+
+    own: np.ndarray
+    others: np.ndarray
+
+
 class Background:
     """A bounded sample of cases with their features, scores and labels.
 
@@ -40,12 +49,17 @@ class Background:
     labels : ndarray (cases,)
         Each case's score column: its class, or 0 in regression.
     outcome : ndarray (cases, targets), or None in classification
-    weights, intercepts : ndarray (scores, features) and (scores,), or None
-        The head as a linear function of the features, if it is one.
+    inputs : Inputs
+        The features beside XRocket's.
+    linear : Linear or None
+        The head as a linear function, if it is one.
     """
 
-    def __init__(self, parts: Parts, panel: Panel, y: np.ndarray | None) -> None:
+    def __init__(
+        self, parts: Parts, panel: Panel, inputs: Inputs, y: np.ndarray | None
+    ) -> None:
         self.parts, self.plan, self.classes = parts, parts.plan, parts.classes
+        self.labelled = y is not None
         size = panel.n_points * panel.n_channels // len(panel)
         room = min(
             MAX_CASES, max(MAX_VALUES // max(len(self.plan), size), FEWEST_CASES)
@@ -54,7 +68,7 @@ class Background:
         if self.classes is not None and y is not None:
             codes = class_codes(y, self.classes)
         elif self.classes is not None and len(panel) > room:
-            codes = parts.panel_scores(panel).argmax(axis=1)
+            codes = parts.panel_scores(panel, inputs).argmax(axis=1)
         kept = stratified(codes, np.arange(len(panel)), room)
         for label in np.flatnonzero(np.bincount(codes)):
             if np.count_nonzero(codes[kept] == label) < FEWEST_CASES:
@@ -71,30 +85,61 @@ class Background:
         self.panel = replace(self.panel, cases=[np.array(c) for c in self.panel.cases])
         self.measured = parts.features(self.panel)
         self.features = parts.within_bounds(self.measured)
-        self.weights: np.ndarray | None
-        self.intercepts: np.ndarray | None
-        self.weights, self.intercepts = parts.linear_form(self.features) or (None, None)
-        self.scores = self.score(self.features)
+        self.inputs = inputs.take(kept)
+        self.linear = parts.linear_form(self.features, self.inputs)
+        self.scores = self.score(self.features, self.inputs)
         self.labels, self.outcome = codes[kept], None
         if self.classes is None:
             self.outcome = self.scores if y is None else y[kept].reshape(len(kept), -1)
         elif y is None:
             self.labels = self.scores.argmax(axis=1)
 
-    def score(self, features: np.ndarray) -> np.ndarray:
+    def score(self, features: np.ndarray, inputs: Inputs) -> np.ndarray:
         """Return (cases, scores); in float64 throughout if the head is linear."""
-        if self.weights is None:
-            return self.parts.scores(features)
+        if self.linear is None:
+            return self.parts.scores(features, inputs)
+        weights, of_inputs, intercepts = self.linear
         some = np.array_split(features, 1 + len(features) // 64)
-        return (
-            np.concatenate([rows @ self.weights.T for rows in some]) + self.intercepts
-        )
+        scores = np.concatenate([rows @ weights.T for rows in some])
+        return np.asarray(scores + inputs.values @ of_inputs.T + intercepts)
+
+    @cached_property
+    def covariance(self) -> np.ndarray:
+        """(scores, features): how each feature follows each class or target."""
+        if self.outcome is not None:
+            wanted = self.outcome - self.outcome.mean(axis=0)
+        else:
+            wanted = self.labels[:, None] == np.arange(self.scores.shape[1])
+        centred = self.features - self.features.mean(axis=0, dtype=np.float64)
+        return np.asarray(wanted.T @ centred / len(centred))
+
+    @cached_property
+    def evidence(self) -> np.ndarray:
+        """(scores, features): how much each feature serves each class or target."""
+        if self.linear is not None:
+            return np.asarray(
+                self.covariance * self.linear.weights[: len(self.covariance)]
+            )
+        separation = np.abs(self.covariance) * reciprocal(self.spreads)
+        used = getattr(self.parts.head, "feature_importances_", ())
+        if len(used) == len(self.plan) + len(self.inputs.labels):
+            separation *= used[self.inputs.n_before :][: len(self.plan)]
+        return np.asarray(separation)
+
+    def sides(self, column: int, cases: Any = slice(None)) -> Sides:
+        """Return which of some cases a score is for, and which it is against."""
+        if self.outcome is None:
+            own = self.labels[cases] == column
+            return Sides(own, ~own)
+        ranks = self.outcome[cases, column].argsort(kind="stable").argsort()
+        third = max(1, len(ranks) // 3)
+        return Sides(ranks >= len(ranks) - third, ranks < third)
 
     @cached_property
     def spreads(self) -> np.ndarray:
         """Each feature's standard deviation, from a few hundred cases."""
         some = stratified(self.labels, np.arange(len(self.labels)), 256)
-        return np.asarray(self.features[some].std(axis=0))
+        return np.asarray(self.features[some].std(axis=0, dtype=np.float64))
 
     @cached_property
     def _label_sums(self) -> np.ndarray:
@@ -113,18 +158,16 @@ class Background:
         scores = question.ask(self.scores[cases])
         return float(np.average(scores, weights=self.counts[cases]))
 
-    def examples(self, most: int = 8) -> Panel:
+    def examples(self, most: int = 8) -> np.ndarray:
         """Return each class's case of median score, or a low, middle and high one."""
         own = self.scores[np.arange(len(self.labels)), self.labels]
         order = np.argsort(own, kind="stable")
         if self.classes is None:
-            return self.panel.take(
-                order[(len(order) * np.array([0.1, 0.5, 0.9])).astype(int)]
-            )
+            return order[(len(order) * np.array([0.1, 0.5, 0.9])).astype(int)]
         by_class = [
             order[self.labels[order] == label] for label in np.unique(self.labels)
         ]
-        return self.panel.take(np.array([c[len(c) // 2] for c in by_class[:most]]))
+        return np.array([c[len(c) // 2] for c in by_class[:most]])
 
     @property
     def columns(self) -> list[Any]:

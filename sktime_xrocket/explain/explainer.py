@@ -1,7 +1,7 @@
 """One call for each question that a domain expert asks."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from functools import partial
 from numbers import Real
 from os import PathLike
 from pathlib import Path
@@ -11,35 +11,44 @@ import numpy as np
 import pandas as pd
 
 from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import MAX_FEATURES, check_count
-from sktime_xrocket.core.targets import checked_targets, label_columns
+from sktime_xrocket.core.table import feature_table
+from sktime_xrocket.core.targets import checked_targets, label_columns, with_sampling
 from sktime_xrocket.explain import occlusion
-from sktime_xrocket.explain.attribution import Attributor, batches
-from sktime_xrocket.explain.background import Background, Question
+from sktime_xrocket.explain.background import Background
 from sktime_xrocket.explain.explanation import Explanation
 from sktime_xrocket.explain.importance import group_of_channels, importance_table
+from sktime_xrocket.explain.maps import Mapper
 from sktime_xrocket.explain.parts import take_apart
-from sktime_xrocket.explain.top import top_table
+from sktime_xrocket.explain.refits import Refit, refit_halves
+from sktime_xrocket.explain.sentences import Account
+from sktime_xrocket.explain.spectrum import ABSENCE, spectrum_table
+from sktime_xrocket.explain.tested import Tested
+from sktime_xrocket.explain.top import column_of, top_table
 from sktime_xrocket.extras import require
-from sktime_xrocket.memory import check_memory
+from sktime_xrocket.head.linear import RidgeHead
 from sktime_xrocket.progress import one_job, progress
-
-#: Feature values held at a time while explaining.
-HELD_VALUES = 2**23
 
 
 class Explainer:
-    """Explains a fitted model: which channel, which time scale, which pattern and when.
+    """Explains a fitted model: which channel, frequency and pattern, and when.
 
     Parameters
     ----------
     model : fitted XRocketClassifier, XRocketRegressor, or pipeline with an XRocket
+        The XRocket may stand beside other features in a ``FeatureUnion`` or
+        ``ColumnTransformer``.
     X, y : the background, usually the training set
         Without ``y``, the model's own predictions stand in.
     sampling_rate : float, optional
-        Time points a second. With it, spans and time axes are in seconds.
+        Time points a second, which gives spans as durations and frequencies in hertz.
+        By default it comes from the time index, if that holds dates or durations.
     channel_groups : dict of name to channels, optional
         For ``importance(by="group")``.
+    groups : array-like (n_cases,), optional
+        Each case's person, machine or run. The intervals of ``importance`` then cover
+        fitting on other groups.
 
     Notes
     -----
@@ -55,26 +64,28 @@ class Explainer:
         y: Any = None,
         sampling_rate: float | None = None,
         channel_groups: Mapping[Any, Any] | None = None,
+        groups: Any = None,
     ) -> None:
         if sampling_rate is not None and not (
             isinstance(sampling_rate, Real) and 0 < float(sampling_rate) < np.inf
         ):
             raise ValueError(f"sampling_rate must be above 0, got {sampling_rate!r}.")
-        self.sampling_rate = sampling_rate
         outputs = take_apart(model)
         first = next(iter(outputs.values()))
         self._groups = group_of_channels(first.plan, channel_groups)
-        given = first.unmatched_panel(X)
-        columns: list[Any] = [None] * len(outputs)
-        if y is not None:
-            y = checked_targets(y, given, first.classes is None)
-            columns = [np.asarray(y)] if None in outputs else label_columns(y, outputs)
+        given, inputs = first.read(X)
+        given = with_sampling(given, groups, None)
+        self.sampling_rate = sampling_rate or _rate_of(given, first.plan)
+        columns = _by_column(y, given, outputs, first.classes is None)
         self._backgrounds = {
-            name: Background(parts, parts.admit(given), own)
+            name: Background(parts, parts.admit(given), inputs, own)
             for (name, parts), own in zip(outputs.items(), columns, strict=True)
         }
         self._background = next(iter(self._backgrounds.values()))
-        self._attributors: dict[tuple[Background, Question], Attributor] = {}
+        self._mappers = {
+            b: Mapper(b, self.sampling_rate) for b in self._backgrounds.values()
+        }
+        self._refits: dict[Background, list[tuple[Refit, Refit]]] = {}
 
     def _about(self, target: Any) -> tuple[Background, Any]:
         """Return the background of a target's label column, and its class."""
@@ -91,7 +102,7 @@ class Explainer:
     @property
     def exact(self) -> bool:
         """Whether the head is linear, so that attributions add up to the score."""
-        return self._background.weights is not None
+        return self._background.linear is not None
 
     def importance(
         self, by: str | Sequence[str] = "channel", target: Any = None
@@ -109,16 +120,73 @@ class Explainer:
         Returns
         -------
         DataFrame indexed by the groups, most important first
-            ``importance`` sums to 1, ``low`` and ``high`` bound its 95% bootstrap
-            interval, and ``importance[<class>]`` is its value within each class.
+            ``importance`` sums to 1, and ``importance[<class>]`` is its value within
+            each class. ``low`` and ``high`` bound its 95% interval. With the default
+            head that covers fitting the head on other cases, which the first call does.
+            With other heads it covers only the choice of background cases.
         """
         background, target = self._about(target)
+        refits = partial(self._refitted, background)
         return importance_table(
-            background, by, target, self._groups, self.sampling_rate
+            background,
+            by,
+            target,
+            self._groups,
+            self.sampling_rate,
+            refits if isinstance(background.parts.head, RidgeHead) else None,
+        )
+
+    def _refitted(self, background: Background) -> list[tuple[Refit, Refit]]:
+        if background not in self._refits:
+            self._refits[background] = refit_halves(background)
+        return self._refits[background]
+
+    def spectrum(self, target: Any = None, channel: Hashable = None) -> pd.DataFrame:
+        """Return which frequencies the model's shape features use.
+
+        Parameters
+        ----------
+        target : class or regression target's position, optional
+            By default all classes, or the first target. For one class, the frequencies
+            that it has count four times as much as those that it lacks.
+        channel : a channel's label, optional
+            By default all channels.
+
+        Returns
+        -------
+        DataFrame indexed by frequency
+            That is in hertz, or in cycles a point without a sampling rate. ``signal``
+            is for waves in the signal itself, and ``modulation`` for the rate at which
+            its activity swells and fades. Both columns together sum to 1, unless the
+            model uses no shapes.
+        """
+        background, target = self._about(target)
+        labels, used = background.plan.channels, background.plan.used
+        if channel is not None and channel not in labels:
+            raise ValueError(
+                f"Unknown channel {channel!r}; choose from {list(labels)}."
+            )
+        channels = (
+            np.flatnonzero(used).tolist()
+            if channel is None
+            else [labels.index(channel)]
+        )
+        columns = (
+            np.unique(background.labels).tolist()
+            if target is None
+            else [background.column(target)]
+        )
+        absence = 1 if target is None or background.classes is None else ABSENCE
+        return spectrum_table(
+            background, columns, channels, self.sampling_rate, absence
         )
 
     def top_features(self, n: int = 10) -> pd.DataFrame:
         """Return the features that do most for each class, without near-duplicates.
+
+        Parameters
+        ----------
+        n : int, default=10
 
         Returns
         -------
@@ -126,7 +194,8 @@ class Explainer:
             The row of ``feature_map_``, then the ``class`` that the feature speaks for,
             whether it is higher or lower there (``direction``), its ``separation``
             (the area under the ROC curve, or in regression the correlation) and a
-            ``sentence``.
+            ``sentence``. A sentence tells the rarer side of a threshold, so it may
+            speak of the time below it.
         """
         check_count("n", n, MAX_FEATURES)
         return top_table(self._background, n, self.sampling_rate)
@@ -141,105 +210,34 @@ class Explainer:
             By default each case's predicted class, or the first target.
         versus : class, optional
             Explain the target's lead over this class.
+
+        Returns
+        -------
+        Explanation
         """
         background, target = self._about(target)
-        plan, given = background.plan, background.parts.unmatched_panel(X)
+        given, inputs = background.parts.read(X)
         panel = background.parts.admit(given)
-        explanation = self._explain(background, panel, target, versus)[0]
-        if given.channels is None or not set(given.channels) <= set(plan.channels):
+        explanation = self._mappers[background].explain(panel, inputs, target, versus)[
+            0
+        ]
+        if given.channels is None or not set(given.channels) <= set(
+            background.plan.channels
+        ):
             return explanation
         return explanation.in_order(given.channels)
-
-    def _explain(
-        self, background: Background, panel: Panel, target: Any, versus: Any
-    ) -> tuple[Explanation, list[Question]]:
-        parts, plan = background.parts, background.plan
-        check_memory(
-            16 * panel.n_points * panel.n_channels, "The maps", "Explain fewer cases."
-        )
-        maps: list[Any] = [None] * len(panel)
-        scores, base_values, edges = np.full((3, len(panel)), np.nan)
-        questions: list[Question] = []
-        step = HELD_VALUES // len(plan)
-        with progress("explain", len(panel), "cases") as advance:
-            for start in range(0, len(panel), step):
-                part = panel.take(slice(start, start + step))
-                features = parts.within_bounds(parts.features(part))
-                all_scores = background.score(features)
-                asking = defaultdict(list)
-                for row, question in enumerate(
-                    background.questions(all_scores, target, versus)
-                ):
-                    asking[question].append(row)
-                    questions.append(question)
-                for question, rows in asking.items():
-                    cases = start + np.array(rows)
-                    scores[cases] = question.ask(all_scores[rows])
-                    base_values[cases] = background.base_value(question)
-                    answers = self._answer(
-                        background,
-                        question,
-                        panel.take(cases),
-                        features[rows],
-                        scores[cases],
-                    )
-                    for row, values, edge in answers:
-                        maps[cases[row]], edges[cases[row]] = values, edge
-                        advance(1)
-        steps = tuple(type(step).__name__ for step in parts.before)
-        explanation = Explanation(
-            values=np.stack(maps) if panel.equal_lengths else maps,
-            base_values=base_values,
-            scores=scores,
-            exact=self.exact,
-            edge_scores=edges,
-            targets=[background.columns[question.target] for question in questions],
-            versus=versus,
-            data=[panel.case(i).copy() for i in range(len(panel))]
-            if panel.ragged
-            else np.array(panel.padded(slice(None))[0]),
-            ids=range(len(panel)) if panel.ids is None else panel.ids,
-            channels=plan.channels,
-            sampling_rate=self.sampling_rate,
-            regression=background.classes is None,
-            steps_before=steps,
-            note=_note(self.exact, steps),
-        )
-        return explanation, questions
-
-    def _answer(
-        self,
-        background: Background,
-        question: Question,
-        panel: Panel,
-        features: np.ndarray,
-        scores: np.ndarray,
-    ) -> Iterator[tuple[int, np.ndarray, float]]:
-        """Yield each case's position, map and edge score."""
-        if not self.exact:
-            for row in range(len(panel)):
-                case = panel.case(row)
-                values = occlusion.occlusion_map(
-                    background, question, case, scores[row]
-                )
-                yield row, values, np.nan
-            return
-        if (key := (background, question)) not in self._attributors:
-            self._attributors[key] = Attributor(background, question)
-        for batch in batches(background.plan, panel):
-            values, lengths = panel.padded(batch)
-            maps, edges = self._attributors[key].attribute(
-                values, lengths, features[batch]
-            )
-            for i, row in enumerate(panel.positions(batch)):
-                yield row, maps[i, :, : lengths[i]], edges[i]
 
     @one_job()
     def faithfulness(self, X: Any, target: Any = None) -> pd.DataFrame:
         """Return deletion curves, to check the maps on your own data.
 
         The points that a map ranks highest are replaced with those of contrast cases.
-        A faithful map loses more score than random windows do.
+        A faithful map loses more score than random windows do. A union's other inputs
+        stay as they are.
+
+        Parameters
+        ----------
+        X, target : as for ``explain``
 
         Returns
         -------
@@ -248,20 +246,24 @@ class Explainer:
             with ``random`` windows.
         """
         background, target = self._about(target)
-        panel = background.parts.panel(X)
-        explanation, questions = self._explain(background, panel, target, None)
+        given, inputs = background.parts.read(X)
+        panel = background.parts.admit(given)
+        explanation, questions = self._mappers[background].explain(
+            panel, inputs, target
+        )
         curves = []
         with progress("faithfulness", len(panel), "cases") as advance:
             for i, question in enumerate(questions):
-                case = (
+                subject = occlusion.Subject(
                     background,
                     question,
                     panel.case(i),
+                    inputs.take([i]),
                     explanation.scores[i],
                 )
-                own = explanation.values[i]
-                maps = [own, occlusion.occlusion_map(*case) if self.exact else own]
-                curves.append(occlusion.deletion_curves(*case, maps, seed=i))
+                own = explanation.values[i][: panel.n_channels]
+                maps = [own, occlusion.occlusion_map(subject) if self.exact else own]
+                curves.append(occlusion.deletion_curves(subject, maps, seed=i))
                 advance(1)
         return occlusion.curves_table(np.array(curves))
 
@@ -270,54 +272,100 @@ class Explainer:
     ) -> Any:
         """Draw ``importance`` as bars with their intervals; return the axes."""
         require("plot")
-        from sktime_xrocket.explain.plotting.plots import TIME_SCALES, plot_importance
+        from sktime_xrocket.explain.plotting.bars import TIME_SCALES, plot_importance
 
         if by == "dilation" and self._background.plan.kind.any():
             by = TIME_SCALES
         return plot_importance(self.importance(by, target), self.sampling_rate, ax)
 
-    def plot_feature(self, name: str | int, ax: Any = None) -> Any:
+    def plot_spectrum(
+        self, target: Any = None, channel: Hashable = None, ax: Any = None
+    ) -> Any:
+        """Draw ``spectrum``, with its highest peaks named; return the axes."""
+        require("plot")
+        from sktime_xrocket.explain.plotting.frequencies import plot_spectrum
+
+        return plot_spectrum(self.spectrum(target, channel), self.sampling_rate, ax)
+
+    def plot_feature(self, name: str | int, ax: Any = None, target: Any = None) -> Any:
         """Draw a feature's card in the place of ``ax``, which becomes its first panel.
 
         It shows the kernel's taps on a real signal, the activation against the
         threshold, and the feature's distribution in each class.
+
+        Parameters
+        ----------
+        name : a feature's name or position
+        ax : matplotlib subplot, optional
+        target : class or regression target's position, optional
+            The class to show a typical case of. By default it is the one that the
+            feature's sentence is about.
+
+        Returns
+        -------
+        matplotlib axes
         """
         require("plot")
         from sktime_xrocket.explain.plotting.card import plot_card
 
-        [position] = self._background.plan.find([name])
-        return plot_card(self._background, position, self.sampling_rate, ax)
+        background, target = self._about(target)
+        [position] = background.plan.find([name]).tolist()
+        [row] = feature_table(background.plan.take(np.array([position]))).itertuples()
+        column = (
+            column_of(background, position)
+            if target is None
+            else background.column(target)
+        )
+        return plot_card(
+            Account(background, position, column, row, self.sampling_rate), ax
+        )
 
     @one_job()
-    def report(self, path: str | PathLike[str]) -> Path:
-        """Write one self-contained HTML page for a reader who does not code."""
-        require("plot")
-        from sktime_xrocket.explain.plotting.report import render
+    def report(
+        self, path: str | PathLike[str], X_test: Any = None, y_test: Any = None
+    ) -> Path:
+        """Write one self-contained HTML page for a reader who does not code.
 
-        examples = self._explain(
-            self._background, self._background.examples(), None, None
-        )[0]
-        page = render(
-            self,
-            self._background,
-            examples,
-            self._groups is not None,
-            next(iter(self._backgrounds)),
+        Parameters
+        ----------
+        path : str or path
+        X_test, y_test : cases that the model was not fitted on, optional
+            With them, the page gives the model's score and shows one of its mistakes.
+
+        Returns
+        -------
+        Path
+        """
+        require("plot")
+        from sktime_xrocket.explain.plotting.report import Report
+
+        if (X_test is None) != (y_test is None):
+            raise ValueError("Pass both X_test and y_test, or neither.")
+        background, tested = self._background, None
+        if X_test is not None:
+            given, inputs = background.parts.read(X_test)
+            y = _by_column(
+                y_test, given, self._backgrounds, background.classes is None
+            )[0]
+            tested = Tested.of(background, background.parts.admit(given), inputs, y)
+        column = next(iter(self._backgrounds))
+        report = Report(
+            self, self._mappers[background], tested, self._groups is not None, column
         )
-        Path(path).write_text(page, encoding="utf-8")
+        Path(path).write_text(report.page(), encoding="utf-8")
         return Path(path)
 
 
-def _note(exact: bool, steps: tuple[str, ...]) -> str:
-    note = (
-        "Each map adds up exactly to the case's score, less the base value."
-        if exact
-        else "The head is not linear, so each map shows the score lost when a window "
-        "is replaced with other data. It does not add up to the score."
-    )
-    if steps:
-        note += (
-            " The maps are of the series as XRocket saw them, after "
-            f"{', '.join(steps)}, not of the original input."
-        )
-    return note
+def _rate_of(panel: Panel, plan: Plan) -> float | None:
+    """Return the points a second, if the cases or those of training were dated."""
+    step = panel.steps.common() if panel.steps and panel.steps.dated else 0
+    step = step or plan.step * plan.dated
+    return 1 / step if step else None
+
+
+def _by_column(y: Any, panel: Panel, outputs: Any, regression: bool) -> list[Any]:
+    """Return the checked labels of each label column, or None for each."""
+    if y is None:
+        return [None] * len(outputs)
+    y = checked_targets(y, panel, regression)
+    return [np.asarray(y)] if None in outputs else label_columns(y, outputs)

@@ -17,6 +17,7 @@ class Explanation:
     ----------
     values : ndarray, or list of ndarray where lengths differ
         Item ``i`` has the shape of case ``i``. Positive values speak for the target.
+        Each of a union's other ``inputs`` adds a row, with its share spread over time.
     base_values : ndarray (n_cases,)
         The mean score of the background cases that the target is contrasted with.
     scores : ndarray (n_cases,)
@@ -31,7 +32,12 @@ class Explanation:
     versus : class or None
     data : like ``values``
         The cases as XRocket saw them.
-    ids, channels : the labels of the cases and of the channels
+    filled : like ``values``
+        Where ``data`` was missing, and has been interpolated if it could be.
+    dates : list of DatetimeIndex or None
+    ids, channels : the labels of the cases and of the rows
+    inputs : tuple of str
+        The last of the ``channels``: the features that stand beside XRocket's.
     sampling_rate : float or None
     note : str
         How the map was made, and what it is a map of.
@@ -45,8 +51,11 @@ class Explanation:
     targets: list[Any] = field(repr=False)
     versus: Any
     data: Any = field(repr=False)
+    filled: Any = field(repr=False)
+    dates: list[Any] = field(repr=False)
     ids: Any = field(repr=False)
     channels: tuple[Hashable, ...]
+    inputs: tuple[str, ...]
     sampling_rate: float | None
     regression: bool = field(repr=False)
     steps_before: tuple[str, ...]
@@ -56,21 +65,22 @@ class Explanation:
         return len(self.scores)
 
     def in_order(self, channels: tuple[Hashable, ...]) -> Self:
-        """Return the explanation with these channels as the rows of each map."""
+        """Return the explanation with these channels as the first rows of each map."""
+        channels = (*channels, *self.inputs)
         if channels == self.channels:
             return self
         rows = [self.channels.index(channel) for channel in channels]
-        values, data = (
+        values, data, filled = (
             [case[rows] for case in cases]
             if isinstance(cases, list)
             else cases[:, rows]
-            for cases in (self.values, self.data)
+            for cases in (self.values, self.data, self.filled)
         )
-        return replace(self, values=values, data=data, channels=channels)
+        return replace(self, values=values, data=data, filled=filled, channels=channels)
 
     def plot(self, i: int = 0, ax: Any = None) -> Any:
         """Draw case ``i`` with its attributions behind the signal; return the axes."""
         require("plot")
-        from sktime_xrocket.explain.plotting.plots import plot_case
+        from sktime_xrocket.explain.plotting.case import plot_case
 
         return plot_case(self, i, ax)

@@ -2,12 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.explain.background import Background, Question, stretched
+from sktime_xrocket.explain.union import Inputs
 
 #: A window is ten points, unless that would make fewer or more windows than these.
 WINDOW, FEWEST_WINDOWS, MOST_WINDOWS = 10, 8, 64
@@ -15,48 +17,47 @@ OCCLUSION_DONORS, DELETION_DONORS = 2, 4
 FRACTIONS = (0.05, 0.1, 0.2, 0.3, 0.5)
 
 
+class Subject(NamedTuple):
+    """A question, and one case (channels, time) with its other inputs and its score."""
+
+    background: Background
+    question: Question
+    case: np.ndarray
+    inputs: Inputs
+    score: float
+
+    def lost(self, variants: Iterator[np.ndarray]) -> np.ndarray:
+        """Return the score lost in each variant of the case."""
+        scores = []
+        while some := list(islice(variants, max(1, 2**22 // self.case.size))):
+            inputs = self.inputs.take(np.zeros(len(some), np.int64))
+            found = self.background.parts.panel_scores(Panel(np.stack(some)), inputs)
+            scores.append(self.question.ask(found))
+        return np.asarray(self.score - np.concatenate(scores))
+
+    def donors(self, n: int, seed: int) -> list[np.ndarray]:
+        """Draw contrast cases, stretched to the case's length."""
+        cases = self.background.contrast(self.question)
+        drawn = np.random.default_rng(seed).choice(cases, n, replace=len(cases) < n)
+        return [
+            stretched(self.background.panel.case(i), self.case.shape[1]) for i in drawn
+        ]
+
+
 def window_width(length: int) -> int:
     """Return the points that are replaced together."""
     return max(min(WINDOW, length // FEWEST_WINDOWS), -(-length // MOST_WINDOWS))
 
 
-def _donors(
-    background: Background, question: Question, length: int, n: int, seed: int
-) -> list[np.ndarray]:
-    """Draw contrast cases, stretched to a length."""
-    cases = background.contrast(question)
-    rng = np.random.default_rng(seed)
-    drawn = [
-        background.panel.case(i) for i in rng.choice(cases, n, replace=len(cases) < n)
-    ]
-    return [stretched(case, length) for case in drawn]
-
-
-def _scores(
-    background: Background,
-    question: Question,
-    variants: Iterator[np.ndarray],
-    size: int,
-) -> np.ndarray:
-    """Return the score of each variant of a case of ``size`` values."""
-    scores = []
-    while some := list(islice(variants, max(1, 2**22 // size))):
-        scores.append(
-            question.ask(background.parts.panel_scores(Panel(np.stack(some))))
-        )
-    return np.concatenate(scores)
-
-
-def occlusion_map(
-    background: Background, question: Question, case: np.ndarray, score: float
-) -> np.ndarray:
+def occlusion_map(subject: Subject) -> np.ndarray:
     """Return the score lost when each window of each channel is replaced, per point."""
+    case = subject.case
     length = case.shape[1]
     window = np.arange(length) // window_width(length)
-    channels = np.flatnonzero(background.plan.used)
+    channels = np.flatnonzero(subject.background.plan.used)
 
     def variants() -> Iterator[np.ndarray]:
-        for donor in _donors(background, question, length, OCCLUSION_DONORS, seed=0):
+        for donor in subject.donors(OCCLUSION_DONORS, seed=0):
             for channel in channels:
                 for position in range(window[-1] + 1):
                     variant = np.array(case, dtype=np.float64)
@@ -65,18 +66,18 @@ def occlusion_map(
                     )
                     yield variant
 
-    scores = _scores(background, question, variants(), case.size)
-    lost = score - scores.reshape(OCCLUSION_DONORS, len(channels), -1).mean(axis=0)
+    lost = (
+        subject.lost(variants())
+        .reshape(OCCLUSION_DONORS, len(channels), -1)
+        .mean(axis=0)
+    )
     result = np.zeros(case.shape)
     result[channels] = (lost / np.bincount(window))[:, window]
     return result
 
 
 def deletion_curves(
-    background: Background,
-    question: Question,
-    case: np.ndarray,
-    score: float,
+    subject: Subject,
     maps: Iterable[np.ndarray],
     seed: int,
 ) -> np.ndarray:
@@ -84,10 +85,11 @@ def deletion_curves(
 
     The last row replaces random windows.
     """
+    case = subject.case
     n_channels, length = case.shape
     rng = np.random.default_rng(seed)
     window = np.arange(length) // window_width(length)
-    donors = _donors(background, question, length, DELETION_DONORS, seed + 1)
+    donors = subject.donors(DELETION_DONORS, seed + 1)
     ranks = [_ranks(values) for values in maps]
 
     def variants() -> Iterator[np.ndarray]:
@@ -97,8 +99,9 @@ def deletion_curves(
                 for fraction in FRACTIONS:
                     yield np.where(rank < round(fraction * case.size), donor, case)
 
-    scores = _scores(background, question, variants(), case.size)
-    return score - scores.reshape(len(donors), -1, len(FRACTIONS)).mean(axis=0)
+    return (
+        subject.lost(variants()).reshape(len(donors), -1, len(FRACTIONS)).mean(axis=0)
+    )
 
 
 def curves_table(curves: np.ndarray) -> pd.DataFrame:

@@ -1,45 +1,37 @@
 """The most telling features, each with a sentence."""
 
-from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.stats import rankdata
 
+from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.table import feature_table
 from sktime_xrocket.explain.background import Background
-from sktime_xrocket.explain.rounding import threshold_words
-from sktime_xrocket.explain.words import describe
+from sktime_xrocket.explain.sentences import Account
+from sktime_xrocket.head.problem import reciprocal
 from sktime_xrocket.progress import progress
 
 #: Features more correlated than this on the background are near-duplicates.
 DUPLICATE_CORRELATION = 0.9
-
-#: ``words.describe`` for one feature.
-Describe = Callable[[float, float], tuple[str, str]]
-
-
-def _evidence(background: Background, centred: np.ndarray) -> np.ndarray:
-    """Return (scores, features): how much each feature serves each class or target."""
-    if background.outcome is not None:
-        wanted = background.outcome[:, :1] - background.outcome[:, :1].mean()
-    else:
-        wanted = background.labels[:, None] == np.arange(background.scores.shape[1])
-    covariance = wanted.T.astype(np.float32) @ centred / len(centred)
-    if background.weights is not None:
-        return covariance * background.weights[: len(covariance)]
-    separation = np.abs(covariance) / np.maximum(centred.std(axis=0), 1e-12)
-    used = getattr(background.parts.head, "feature_importances_", ())
-    return separation * used if len(used) == centred.shape[1] else separation
+#: Means have units of their own, so they rank as shares of this spread do.
+MEAN_SPREAD = 0.3
+#: Of so many leading features, one that separates well is preferred.
+CANDIDATES = 16
+#: The top features among which a card looks for its class.
+LISTED = 40
 
 
 def _pick(background: Background, n: int) -> list[tuple[int, int]]:
     """Return features and score columns; the columns take turns, strongest first."""
     plan = background.plan
+    # Of features that serve alike, a reader learns most from one whose shares differ
+    # widely and with little overlap, and that covers the whole case.
+    width = np.where(plan.kind == Kind.MEAN, MEAN_SPREAD, background.spreads)
+    correlation = abs(background.covariance) * reciprocal(background.spreads)
+    evidence = background.evidence * correlation * np.sqrt(width / plan.n_parts)
     centred = background.features - background.features.mean(axis=0)
-    evidence = _evidence(background, centred)
     centred /= np.maximum(np.linalg.norm(centred, axis=0), 1e-12)
     present = np.unique(background.labels)
     turns = present[np.argsort(-evidence[present].max(axis=1), kind="stable")]
@@ -50,7 +42,10 @@ def _pick(background: Background, n: int) -> list[tuple[int, int]]:
     columns = np.resize(turns, min(n, len(plan))).tolist()
     with progress("top features", len(columns), "features") as advance:
         for column in columns:
-            best = int(np.where(seen == seen.min(), evidence[column], -np.inf).argmax())
+            fresh = np.flatnonzero(seen == seen.min())
+            leading = fresh[np.argsort(-evidence[column, fresh])[:CANDIDATES]]
+            clear = abs(_separations(background, leading, column))
+            best = int(leading[np.argmax(evidence[column, leading] * clear**2)])
             picks.append((best, column))
             same_cell = (cells == cells[:, best, None]).all(axis=0)
             alike = np.abs(centred[:, best] @ centred) > DUPLICATE_CORRELATION
@@ -60,35 +55,44 @@ def _pick(background: Background, n: int) -> list[tuple[int, int]]:
     return picks
 
 
-def _about_class(
-    values: np.ndarray, own: np.ndarray, label: Any, say: Describe
-) -> dict[str, Any]:
-    n_own, n_others = own.sum(), (~own).sum()
-    if n_others == 0:
+def column_of(background: Background, position: int) -> int:
+    """Return the score that a feature is listed under, or else serves most."""
+    present = np.unique(background.labels)
+    served = int(present[background.evidence[present, position].argmax()])
+    return dict(_pick(background, LISTED)).get(position, served)
+
+
+def _separations(background: Background, positions: Any, column: int) -> np.ndarray:
+    """Return, from -1 to 1, how well higher values of some features mark a score.
+
+    That is twice the area under the ROC curve less 1, or in regression the correlation.
+    """
+    values = background.measured[:, positions].astype(np.float64)
+    if background.outcome is not None:
+        both = np.column_stack([background.outcome[:, column], values])
+        both -= both[0]
+        both -= both.mean(axis=0)
+        both *= reciprocal(np.linalg.norm(both, axis=0))
+        return np.asarray(both[:, 0] @ both[:, 1:])
+    own, others = background.sides(column)
+    ranks = rankdata(values, axis=0)[own].mean(axis=0)
+    return np.asarray((2 * ranks - own.sum() - 1) / max(others.sum(), 1) - 1)
+
+
+def _standing(background: Background, position: int, column: int) -> dict[str, Any]:
+    """Return which way a feature speaks, and how well it separates."""
+    [separation] = _separations(background, [position], column)
+    if background.outcome is not None:
+        direction = "higher" if separation >= 0 else "lower"
+        return {"direction": direction, "separation": abs(separation)}
+    values, (own, others) = background.measured[:, position], background.sides(column)
+    if not others.any():
         raise ValueError("top_features needs a background with more than one class.")
-    auc = (rankdata(values)[own].mean() - (n_own + 1) / 2) / n_others
-    inside, outside = values[own].mean(), values[~own].mean()
-    clause, other = say(inside, outside)
+    higher = values[own].mean(dtype=float) >= values[others].mean(dtype=float)
     return {
-        "class": label,
-        "direction": "higher" if inside >= outside else "lower",
-        "separation": auc if inside >= outside else 1 - auc,
-        "sentence": f"{clause} in class {label}, against {other} in other cases.",
-    }
-
-
-def _about_target(
-    values: np.ndarray, outcome: np.ndarray, say: Describe
-) -> dict[str, Any]:
-    varies = np.ptp(values) > 0 and np.ptp(outcome) > 0
-    correlation = np.corrcoef(values, outcome)[0, 1] if varies else 0.0
-    order, third = np.argsort(outcome, kind="stable"), max(1, len(values) // 3)
-    clause, other = say(values[order[-third:]].mean(), values[order[:third]].mean())
-    return {
-        "direction": "higher" if correlation >= 0 else "lower",
-        "separation": abs(correlation),
-        "sentence": f"{clause} in the third of cases with the highest target, against "
-        f"{other} in the lowest third.",
+        "class": background.columns[column],
+        "direction": "higher" if higher else "lower",
+        "separation": (1 + (separation if higher else -separation)) / 2,
     }
 
 
@@ -98,17 +102,11 @@ def top_table(
     """Return the table of ``Explainer.top_features``."""
     picks = _pick(background, n)
     table = feature_table(background.plan.take(np.array([f for f, _ in picks])))
-    rows = []
-    for (feature, column), row in zip(picks, table.itertuples(), strict=True):
-        values = background.measured[:, feature].astype(np.float64)
-        threshold = threshold_words(background, feature, row)
-        say = partial(describe, background.plan, row, threshold, sampling_rate)
-        if background.outcome is None:
-            own = background.labels == column
-            about = _about_class(values, own, background.columns[column], say)
-        else:
-            about = _about_target(values, background.outcome[:, 0], say)
-        rows.append(about)
+    rows = [
+        _standing(background, *pick)
+        | {"sentence": Account(background, *pick, row, sampling_rate).sentence()}
+        for pick, row in zip(picks, table.itertuples(), strict=True)
+    ]
     if sampling_rate is not None:
         table["span_seconds"] = table["span"] / sampling_rate
     return table.join(pd.DataFrame(rows, index=table.index))

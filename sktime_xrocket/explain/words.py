@@ -15,6 +15,9 @@ VIEW_WORDS = {
     "envelope": "the activity of {}",
     "trend": "the trend of {}",
 }
+#: Slower waves are told by their period.
+SLOWEST_HERTZ = 0.1
+_DURATIONS = [(86_400, "days"), (3600, "h"), (60, "min"), (1, "s"), (1e-3, "ms")]
 _PARTS = {2: "half", 4: "quarter"}
 _ORDINALS = ("first", "second", "third", "fourth")
 
@@ -34,12 +37,46 @@ def shape_words(pattern: Sequence[int]) -> str:
     return "two peaks" if sum(runs) == 2 else "three peaks"
 
 
-def span_words(span: int, sampling_rate: float | None) -> str:
-    """Give a number of time points, in seconds if the rate is known."""
+def span_words(span: float, sampling_rate: float | None) -> str:
+    """Give a number of time points, as a duration if the rate is known."""
     if sampling_rate is None:
-        return f"{span} points"
+        return f"{span} point{'s' * (span != 1)}"
     seconds = span / sampling_rate
-    return f"{seconds:,.0f} s" if seconds >= 100 else f"{seconds:.3g} s"
+    size, unit = next(
+        (own for own in _DURATIONS if seconds >= 2 * own[0]), _DURATIONS[-1]
+    )
+    if 0.1 <= seconds < 2:
+        size, unit = 1, "s"
+    return f"{_number(seconds / size)} {unit}"
+
+
+def _number(value: float) -> str:
+    return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+
+
+def band_words(low: float, high: float, sampling_rate: float | None) -> str:
+    """Give frequencies in cycles a point: in hertz, or else by their periods."""
+    if sampling_rate is None:
+        ends, unit = [1 / high, 1 / low], "cycles of {} points"
+    elif high * sampling_rate < SLOWEST_HERTZ:
+        periods = dict.fromkeys(span_words(1 / f, sampling_rate) for f in (high, low))
+        return f"cycles of {' to '.join(periods)}"
+    else:
+        size, unit = (1e3, "{} kHz") if low * sampling_rate >= 1e3 else (1, "{} Hz")
+        ends = [low * sampling_rate / size, high * sampling_rate / size]
+    return unit.format(" to ".join(dict.fromkeys(map(_number, ends))))
+
+
+def share_words(*shares: float) -> list[str]:
+    """Give shares in percent, with decimals if they would read as none or as alike."""
+    for digits in range(5):
+        words = [f"{share:.{digits}%}" for share in shares]
+        if (
+            len(set(words)) == len(set(shares))
+            and not 0 < max(shares) < 0.02 / 10**digits
+        ):
+            break
+    return words
 
 
 def signal_words(row: Any) -> str:
@@ -74,8 +111,11 @@ class Units(NamedTuple):
     @classmethod
     def of(cls, plan: Plan, row: Any) -> "Units":
         """Return the units of a row of the plan's table. A shape's match has none."""
-        if row.kind == "shape":
-            return cls(1.0, 0.0, "")
+        return cls(1.0, 0.0, "") if row.kind == "shape" else cls.of_view(plan, row)
+
+    @classmethod
+    def of_view(cls, plan: Plan, row: Any) -> "Units":
+        """Return the units of the view of a row's first channel."""
         channel = plan.channels.index(row.channels[0])
         if row.view in ("raw", "smooth"):
             return cls(plan.scale[channel], plan.center[channel], "")
@@ -101,29 +141,3 @@ def level_words(row: Any, sampling_rate: float | None) -> str:
     if row.view in ("raw", "slope"):
         return words
     return f"{words} over {span_words(row.span, sampling_rate)}"
-
-
-def describe(
-    plan: Plan,
-    row: Any,
-    threshold: str,
-    sampling_rate: float | None,
-    value: float,
-    other: float,
-) -> tuple[str, str]:
-    """Return a clause that gives a feature's value, and another value in like terms."""
-    if row.kind == "shape":
-        return (
-            f"In {signal_words(row)}, the match with {shape_words(row.pattern)} over "
-            f"{span_words(row.span, sampling_rate)} is above {threshold} for "
-            f"{value:.0%} of the time",
-            f"{other:.0%}",
-        )
-    units, subject = Units.of(plan, row), level_words(row, sampling_rate)
-    if row.view != "raw" or isinstance(row.channels[0], int):
-        subject = subject[0].upper() + subject[1:]
-    subject += part_words(row)
-    if row.kind == "mean":
-        return f"{subject} averages {units.words(value)}", units.words(other)
-    clause = f"{subject} is above {threshold} for {value:.0%} of the time"
-    return clause, f"{other:.0%}"

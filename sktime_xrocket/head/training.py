@@ -1,5 +1,6 @@
 """Training the default head on a panel, in bounded memory."""
 
+from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial, reduce
 
@@ -58,12 +59,32 @@ def train(plan: Plan, source: Source, problem: Problem) -> Solution:
 
     The result's penalty is for features whose variances have an average of 1.
     """
+
+    def read(columns: slice) -> np.ndarray:
+        some = np.arange(len(plan))[columns]
+        return source.features(plan if len(some) == len(plan) else plan.take(some))
+
+    if len(problem.targets) <= DIRECT_CASES:
+        return _train(plan, problem, partial(_start_direct, read))
+    return _train(plan, problem, partial(_start_iterative, plan, source))
+
+
+def train_on_table(plan: Plan, features: np.ndarray, problem: Problem) -> Solution:
+    """Return what ``train`` does, for a few thousand cases whose features are known."""
+    start = partial(_start_direct, lambda columns: features[:, columns].copy())
+    return _train(plan, problem, start)
+
+
+def _train(
+    plan: Plan,
+    problem: Problem,
+    start: Callable[[Problem, Prior], tuple[Solver, Choice]],
+) -> Solution:
     n_cases, prior = len(problem.targets), Prior.of(plan, problem.regression)
     problem, offset, size = problem.normalized()
-    start = _start_direct if n_cases <= DIRECT_CASES else _start_iterative
     small = n_cases**2 * (len(plan) + n_cases) < THREADED_WORK
     with one_blas_thread() if small else nullcontext():
-        solver, choice = start(plan, source, problem, prior)
+        solver, choice = start(problem, prior)
         fit = solver.solve(choice)
     return fit._replace(
         coef=fit.coef * size[:, None],
@@ -74,12 +95,8 @@ def train(plan: Plan, source: Source, problem: Problem) -> Solution:
 
 
 def _start_direct(
-    plan: Plan, source: Source, problem: Problem, prior: Prior
+    read: Callable[[slice], np.ndarray], problem: Problem, prior: Prior
 ) -> tuple[Solver, Choice]:
-    def read(columns: slice) -> np.ndarray:
-        some = np.arange(len(plan))[columns]
-        return source.features(plan if len(some) == len(plan) else plan.take(some))
-
     solver = DirectSolver(read, problem, prior)
     return solver, tune(solver)
 

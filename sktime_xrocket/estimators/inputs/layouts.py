@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import pandas as pd
 from sktime_xrocket.containers import native
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.steps import Steps
+from sktime_xrocket.core.steps import Calendar, Steps
 from sktime_xrocket.estimators.inputs import doubts
 from sktime_xrocket.estimators.inputs.times import (
     plain_times,
@@ -255,7 +256,12 @@ def _from_long(X: pd.DataFrame | pd.Series) -> Panel:
     steps[starts[1:] - 1] = steps[:1] if lengths[0] > 1 else 0
     if len(steps) and 0 < steps.max() <= steps.min() * (1 + 1e-6):
         usual = np.full(len(lengths), steps[0] * (seconds or 1.0))
-        known = Steps(usual, 0 * usual, seconds is not None)
+        calendar = Calendar(partial(_times_from, times, codes, lengths.max()), starts)
+        known = Steps(usual, 0 * usual, seconds is not None, calendar)
         return Panel(cases, channels, case_ids, steps=known)
     indexes = [times[own] for own in np.split(codes, starts[1:])]
     return timed(Panel(cases, channels, case_ids), indexes)
+
+
+def _times_from(times: pd.Index, codes: np.ndarray, most: int, start: int) -> pd.Index:
+    return times[codes[start : start + most]]

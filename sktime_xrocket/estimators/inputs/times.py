@@ -2,13 +2,15 @@
 
 from collections.abc import Hashable
 from dataclasses import replace
+from functools import partial
+from operator import getitem
 from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
 
 from sktime_xrocket.core.panel import Panel
-from sktime_xrocket.core.steps import Steps
+from sktime_xrocket.core.steps import Calendar, Steps
 
 #: A hole is this many times as long as nine in ten of its case's steps are, at most.
 HOLE = 5.5
@@ -105,7 +107,7 @@ def timed(panel: Panel, times: list[Any]) -> Panel:
     """
     if all(index is None for index in times):
         return panel
-    cases, n_missing = None, 0
+    cases, n_missing, spaced = None, 0, list(times)
     usual, doubts = np.full((2, len(panel)), np.nan)
     last, dated = None, False
     for i, index in enumerate(times):
@@ -127,9 +129,15 @@ def timed(panel: Panel, times: list[Any]) -> Panel:
             cases = cases or list(panel.cases)
             places = np.repeat(holes + 1, missing.astype(np.int64))
             cases[i] = np.insert(cases[i].astype(np.float64), places, np.nan, axis=1)
+            if dated:
+                known = np.insert(np.arange(len(index)), places, -1)
+                spaced[i] = index.take(known, fill_value=pd.NaT)
     if last is None:
         return panel
-    return replace(panel, cases=cases or panel.cases, steps=Steps(usual, doubts, dated))
+    calendar = Calendar(partial(getitem, spaced), np.arange(len(panel)))
+    return replace(
+        panel, cases=cases or panel.cases, steps=Steps(usual, doubts, dated, calendar)
+    )
 
 
 def _measure(index: pd.Index, steps: np.ndarray) -> tuple[float, float, np.ndarray]:

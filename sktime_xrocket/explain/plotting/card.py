@@ -1,213 +1,215 @@
 """The feature card: one feature on a real signal, and across the background."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from sktime_xrocket.core.activations import activations
 from sktime_xrocket.core.kernels import CENTER, N_TAPS
-from sktime_xrocket.core.table import feature_table
-from sktime_xrocket.core.views import Views
+from sktime_xrocket.core.views import VIEWS, Views, reach
 from sktime_xrocket.explain.background import Background
-from sktime_xrocket.explain.plotting.plots import (
+from sktime_xrocket.explain.plotting.axes import (
     BLUE,
     GREY,
     INK,
     RED,
     axes_of_size,
+    mark_filled,
     percent,
+    set_title,
     text,
     time_axis,
 )
-from sktime_xrocket.explain.rounding import threshold_words
-from sktime_xrocket.explain.words import (
-    Units,
-    channel_words,
-    level_words,
-    part_words,
-    shape_words,
-    signal_words,
-    span_words,
-)
+from sktime_xrocket.explain.sentences import Account
+from sktime_xrocket.explain.words import Units, channel_words, share_words, signal_words
 
-CARD_SIZE = (9.0, 4.6)
+CARD_SIZE = (9.5, 5.2)
 MOST_CLASSES = 16
-_NOTHING = ", there is nothing to measure"
+_NOTHING = "there is nothing to measure"
 
 
-def plot_card(
-    background: Background, position: int, sampling_rate: float | None, ax: Axes | None
-) -> Axes:
+class _Shown(NamedTuple):
+    """The case on a card. ``signals``, ``views`` and ``filled`` are of its channels."""
+
+    account: Account
+    name: str
+    signals: np.ndarray
+    views: np.ndarray
+    filled: np.ndarray
+    activation: np.ndarray
+    dates: Any
+
+    def times(self, ax: Axes, points: range | None = None) -> np.ndarray:
+        points = range(len(self.activation)) if points is None else points
+        return time_axis(ax, points, self.account.sampling_rate, self.dates)
+
+
+def plot_card(account: Account, ax: Axes | None) -> Axes:
     """Split the place of ``ax`` into three panels, of which it becomes the first."""
     ax = axes_of_size(ax, CARD_SIZE)
     place = ax.get_subplotspec()
     if place is None:
         raise ValueError("ax must be a subplot, as from matplotlib.pyplot.subplots.")
-    grid = place.subgridspec(2, 2, width_ratios=[2, 1])
+    grid = place.subgridspec(2, 2, width_ratios=[2.2, 1])
     ax.set_subplotspec(grid[0, 0])
     below, beside = ax.figure.add_subplot(grid[1, 0]), ax.figure.add_subplot(grid[:, 1])
 
-    plan = background.plan.take(np.array([position]))
-    [row] = feature_table(plan).itertuples()
-    shares = background.measured[:, position]
-    # A case in which the feature is high, but not an outlier, and not just neutral.
-    ranked = np.argsort(shares, kind="stable")
-    ranked = ranked[shares[ranked] != plan.neutral[0]] if np.ptp(shares) else ranked
-    case = ranked[[int(0.9 * len(ranked))]]
-    values, lengths = background.panel.padded(case)
-    activation = activations(plan, values, lengths)[0, 0]
-    title = f"In case {text(background.panel.case_id(int(case[0])))}"
-    threshold = threshold_words(background, position, row)
-    channels = list(plan.combinations[plan.combination[0]])
+    row, shown = account.row, _typical_case(account)
     if row.kind == "shape":
-        batch = plan.standardized(np, values, lengths)
-        view = Views(np, batch.z, batch.inside).take(row.view, row.dilation)
-        _draw_taps(ax, row, view[0, channels], activation, sampling_rate)
-        _draw_activation(below, row, activation, sampling_rate, title, threshold)
+        _draw_taps(ax, shown)
+        heading = f"In {signal_words(row)}, {account.subject}"
     else:
-        units = Units.of(plan, row)
-        _draw_signal(ax, row, values[0, channels[0]], sampling_rate)
-        _draw_level(below, row, units, activation, sampling_rate, title, threshold)
-        shares = units.convert(shares.astype(float)) if row.kind == "mean" else shares
-    beside.set_xlabel("mean" if row.kind == "mean" else "time above threshold")
+        _draw_signal(ax, shown)
+        heading = f"{row.kind.capitalize()} of {account.subject}"
+    set_title(ax, row.Index, heading)
+    _draw_activation(below, shown)
+    beside.set_xlabel("mean")
+    beside.xaxis.set_major_locator(MaxNLocator(3, steps=[1, 2, 5, 10]))
     if row.kind != "mean":
+        beside.set_xlabel(f"time {'below' if account.below else 'above'} threshold")
         beside.xaxis.set_major_formatter(percent)
-    _draw_distribution(beside, background, shares)
+    _draw_distribution(beside, account.background, account.values)
     for panel in (ax, below, beside):
         panel.spines[["top", "right"]].set_visible(False)
+    for panel in (ax, below):
+        panel.ticklabel_format(axis="y", useOffset=False)
     return ax
 
 
-def _draw_taps(
-    ax: Axes,
-    row: Any,
-    signals: np.ndarray,
-    activation: np.ndarray,
-    sampling_rate: float | None,
-) -> None:
-    """Show the stretch of signal around the best match, with the taps on it."""
+def _typical_case(account: Account) -> _Shown:
+    """Return the case of median value among those that the sentence is about."""
+    background, row = account.background, account.row
+    plan, panel = background.plan.take(np.array([account.position])), background.panel
+    own = account.sides.own if account.sides.own.any() else account.sides.others
+    measured = own & (background.measured[:, account.position] != plan.neutral[0])
+    cases = np.flatnonzero(measured if measured.any() else own)
+    case = int(cases[np.argsort(account.values[cases], kind="stable")[len(cases) // 2]])
+    values, lengths = panel.padded(np.array([case]))
+    batch, channels = (
+        plan.standardized(np, values, lengths),
+        list(plan.combinations[plan.combination[0]]),
+    )
+    about = (
+        "with a high target"
+        if background.classes is None
+        else f"of class {background.columns[background.labels[case]]}"
+    )
+    return _Shown(
+        account=account,
+        name=f"case {panel.case_id(case)}, {about}",
+        signals=values[0, channels],
+        views=Views(np, batch.z, batch.inside).take(row.view, row.dilation)[
+            0, channels
+        ],
+        filled=np.isnan(panel.cases[case][channels]),
+        activation=activations(plan, values, lengths)[0, 0],
+        dates=panel.dates(case),
+    )
+
+
+def _draw_taps(ax: Axes, shown: _Shown) -> None:
+    """Show the stretch of signal where the match goes furthest, with the taps on it."""
+    row, signals = shown.account.row, shown.views.astype(np.float64)
+    activation = -shown.activation if shown.account.below else shown.activation
     length, half = len(activation), CENTER * row.dilation
     # A match with all nine taps on the signal is the clearest, if there is one.
-    margin = half if (activation[half:-half] > row.threshold).any() else 0
+    margin = half * (length > 2 * half)
     best = margin + int(
         np.nan_to_num(activation, nan=-np.inf)[margin : length - margin].argmax()
     )
+    points = range(max(0, best - 2 * half - 4), min(best + 2 * half + 5, length))
     taps = best + (np.arange(N_TAPS) - CENTER) * row.dilation
     real, heavy = (taps >= 0) & (taps < length), np.array(row.pattern) > 0
-    shown = slice(max(0, best - 2 * half - 4), best + 2 * half + 5)
-    times = time_axis(ax, length, sampling_rate)
-    handles: list[tuple[Any, str]] = []
+    times, near = shown.times(ax, points), slice(points.start, points.stop)
+    # Channels of different units can share an axis only as the kernel sees them.
+    ax.set_ylabel(f"{row.view} view")
+    if len(signals) == 1:
+        signals = Units.of_view(shown.account.background.plan, row).convert(signals)
+    # Without padding, a view has no value where its window leaves the case.
+    edges = reach(VIEWS.index(row.view), row.dilation)
+    if row.padding == "none":
+        signals[:, : edges.before] = signals[:, max(length - edges.after, 0) :] = np.nan
+    handles: dict[str, Any] = {}
     for i, (label, signal) in enumerate(zip(row.channels, signals, strict=True)):
-        style: dict[str, Any] = {
-            "color": INK,
-            "linewidth": 1,
-            "linestyle": ["-", "--", ":", "-."][i % 4],
-        }
-        [line] = ax.plot(times[shown], signal[shown], **style)
+        dashes = ["-", "--", ":", "-."][i % 4]
+        [line] = ax.plot(times, signal[near], color=INK, linewidth=1, linestyle=dashes)
         if len(signals) > 1:
-            handles.append((line, text(channel_words(label), 20)))
-        marks = [
-            ax.scatter(
-                times[taps[which]],
-                signal[taps[which]],
+            handles[f"{text(channel_words(label), 14)}, standardized"] = line
+        for name, which, size, color, marker in [
+            ("weight +2", real & heavy, 60, RED, "^"),
+            ("weight -1", real & ~heavy, 30, BLUE, "v"),
+        ]:
+            at = taps[which]
+            handles[name] = ax.scatter(
+                times[at - points.start],
+                signal[at],
                 size,
                 color,
                 marker=marker,
                 zorder=3,
             )
-            for which, size, color, marker in [
-                (real & heavy, 60, RED, "^"),
-                (real & ~heavy, 30, BLUE, "v"),
-            ]
-        ]
-    handles += zip(marks, ["weight +2", "weight -1"], strict=True)
+        if shown.filled[i, near].any():
+            handles["filled gap"] = mark_filled(
+                ax, times, signal[near], shown.filled[i, near]
+            )
+    _legend(ax, handles)
+
+
+def _legend(ax: Axes, handles: dict[str, Any]) -> None:
+    """Put a legend in room of its own above the signal."""
     ax.margins(y=0.1)
     low, high = ax.get_ylim()
-    ax.set_ylim(low, high + 0.25 * (high - low))
+    ax.set_ylim(low, high + 0.25 * (high - low) * -(-len(handles) // 3))
     ax.legend(
-        *zip(*handles, strict=True),
-        ncols=4,
+        handles.values(),
+        handles,
+        ncols=3,
         frameon=False,
         fontsize="small",
         loc="upper left",
     )
-    ax.set_ylabel(f"{row.view} view")
-    shape = shape_words(row.pattern).capitalize()
-    span = span_words(row.span, sampling_rate)
-    heading = f"{shape} over {span} in {text(signal_words(row), 44)}"
-    ax.set_title(f"{text(row.Index, 64)}\n{heading}", loc="left", fontsize="medium")
 
 
-def _draw_activation(
-    ax: Axes,
-    row: Any,
-    activation: np.ndarray,
-    sampling_rate: float | None,
-    title: str,
-    words: str,
-) -> None:
-    times = time_axis(ax, len(activation), sampling_rate)
-    ax.plot(times, activation, color=INK, linewidth=1)
-    ax.update_datalim([(0, row.threshold), (times[-1], row.threshold)])
-    title += _mark_above(ax, times, activation, row.threshold, words)
-    ax.set_ylabel("activation")
-    ax.set_title(title, loc="left", fontsize="medium")
-
-
-def _mark_above(
-    ax: Axes, times: np.ndarray, pooled: np.ndarray, threshold: float, words: str
-) -> str:
-    """Shade what is above the threshold, and say for how much of the time."""
-    above = pooled > threshold
-    ax.axhline(threshold, color=RED, linewidth=1, linestyle="--")
-    style: dict[str, Any] = {"color": RED, "alpha": 0.3, "linewidth": 0}
-    ax.fill_between(times, threshold, pooled, above, interpolate=True, **style)
-    n_pooled = np.count_nonzero(~np.isnan(pooled))
-    if n_pooled == 0:
-        return _NOTHING
-    return f", above {words} for {above.sum() / n_pooled:.0%} of the time"
-
-
-def _draw_signal(
-    ax: Axes, row: Any, signal: np.ndarray, sampling_rate: float | None
-) -> None:
+def _draw_signal(ax: Axes, shown: _Shown) -> None:
     """Show the channel that a level or mean is of."""
-    ax.plot(time_axis(ax, len(signal), sampling_rate), signal, color=INK, linewidth=1)
-    ax.set_ylabel(text(channel_words(row.channels[0]), 20))
-    subject = text(level_words(row, sampling_rate) + part_words(row), 72)
-    heading = f"{row.kind.capitalize()} of {subject}"
-    ax.set_title(f"{text(row.Index, 64)}\n{heading}", loc="left", fontsize="medium")
+    times, [signal], [filled] = shown.times(ax), shown.signals, shown.filled
+    ax.plot(times, signal, color=INK, linewidth=1)
+    ax.set_ylabel(text(channel_words(shown.account.row.channels[0]), 16))
+    if filled.any():
+        _legend(ax, {"filled gap": mark_filled(ax, times, signal, filled)})
 
 
-def _draw_level(
-    ax: Axes,
-    row: Any,
-    units: Units,
-    activation: np.ndarray,
-    sampling_rate: float | None,
-    title: str,
-    words: str,
-) -> None:
-    """Show the view in the channel's units, dark where it is pooled."""
-    times = time_axis(ax, len(activation), sampling_rate)
+def _draw_activation(ax: Axes, shown: _Shown) -> None:
+    """Show what is pooled, dark within the feature's part, against any threshold."""
+    account, times = shown.account, shown.times(ax)
+    row, units = account.row, account.units
     middles = (np.arange(len(times)) + 0.5) / len(times)
-    view = units.convert(activation.astype(float))
+    view = units.convert(shown.activation.astype(float))
     pooled = np.where((row.start <= middles) & (middles < row.stop), view, np.nan)
-    ax.plot(times, view, color=GREY, linewidth=0.6)
-    marker = "o" if np.count_nonzero(~np.isnan(pooled)) == 1 else ""
-    ax.plot(times, pooled, color=INK, linewidth=1, marker=marker)
-    if row.kind == "level":
-        threshold = units.convert(row.threshold)
-        title += _mark_above(ax, times, pooled, threshold, words)
-    elif np.isnan(pooled).all():
-        title += _NOTHING
-    else:
-        mean = activation[~np.isnan(pooled)].mean(dtype=float)
-        ax.axhline(units.convert(mean), color=RED, linewidth=1, linestyle="--")
-        title += f", the mean is {units.words(mean)}"
-    ax.set_ylabel(f"{row.view} view")
-    ax.set_title(title, loc="left", fontsize="medium")
+    counted = ~np.isnan(pooled)
+    width = 1 if len(times) < 500 else 0.6
+    if row.kind != "shape":
+        ax.plot(times, view, color=GREY, linewidth=0.6 * width)
+    ax.plot(
+        times, pooled, color=INK, linewidth=width, marker="o" * int(counted.sum() == 1)
+    )
+    ax.set_ylabel("match" if row.kind == "shape" else f"{row.view} view")
+    finding, line = _NOTHING, units.convert(row.threshold)
+    if row.kind == "mean" and counted.any():
+        mean = shown.activation[counted].mean(dtype=float)
+        finding, line = f"the mean is {units.words(mean)}", units.convert(mean)
+    elif counted.any():
+        beyond = counted & ((shown.activation > row.threshold) != account.below)
+        style: dict[str, Any] = {"color": RED, "alpha": 0.3, "linewidth": 0}
+        ax.fill_between(times, line, pooled, beyond, interpolate=True, **style)
+        [share] = share_words(beyond.sum() / counted.sum())
+        finding = f"{account.condition} for {share} of the time"
+    if np.isfinite(line):
+        ax.axhline(line, color=RED, linewidth=1, linestyle="--")
+        ax.update_datalim([(times[0], line), (times[-1], line)])
+    set_title(ax, f"In {shown.name}, {finding}")
 
 
 def _draw_distribution(ax: Axes, background: Background, shares: np.ndarray) -> None:
@@ -222,7 +224,7 @@ def _draw_distribution(ax: Axes, background: Background, shares: np.ndarray) -> 
     title = "Each class"
     if len(ordered) > MOST_CLASSES:
         ordered = ordered[: MOST_CLASSES // 2] + ordered[-MOST_CLASSES // 2 :]
-        title = f"Highest and lowest of {len(present)}"
+        title = f"Highest and lowest\nof {len(present)} classes"
     groups = [shares[background.labels == c] for c in ordered]
     rng = np.random.default_rng(0)
     for place, group in enumerate(groups):
@@ -233,7 +235,7 @@ def _draw_distribution(ax: Axes, background: Background, shares: np.ndarray) -> 
         ].sticky_edges.x.clear()
         ax.vlines(middle, place - 0.25, place + 0.25, color=INK)
     ax.set_yticks(
-        range(len(groups)), [text(background.columns[c], 20) for c in ordered]
+        range(len(groups)), [text(background.columns[c], 16) for c in ordered]
     )
     ax.set_ylim(len(groups) - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
