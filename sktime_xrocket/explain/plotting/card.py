@@ -79,13 +79,14 @@ def plot_card(account: Account, ax: Axes | None) -> Axes:
 
 
 def _typical_case(account: Account) -> _Shown:
-    """Return the case of median value among those that the sentence is about."""
+    """Return the case nearest to the mean that the sentence gives for its class."""
     background, row = account.background, account.row
     plan, panel = background.plan.take(np.array([account.position])), background.panel
     own = account.sides.own if account.sides.own.any() else account.sides.others
     measured = own & (background.measured[:, account.position] != plan.neutral[0])
     cases = np.flatnonzero(measured if measured.any() else own)
-    case = int(cases[np.argsort(account.values[cases], kind="stable")[len(cases) // 2]])
+    values = account.values[cases]
+    case = int(cases[abs(values - values.mean()).argmin()])
     values, lengths = panel.padded(np.array([case]))
     batch, channels = (
         plan.standardized(np, values, lengths),

@@ -18,7 +18,7 @@ from sktime_xrocket.explain.words import SLOWEST_HERTZ, band_words
 SPECTRUM_SIZE = (8.0, 3.8)
 #: A peak is named if it is this many times its column's median, and this share of the
 #: highest in its column, and in both.
-CLEAR_PEAK, LEAST_PEAK, LEAST_OVERALL = 2, 0.3, 0.15
+CLEAR_PEAK, LEAST_PEAK, LEAST_OVERALL = 2, 0.3, 0.05
 
 
 def peaks(table: pd.DataFrame, column: str, sampling_rate: float | None) -> list[str]:

@@ -207,9 +207,7 @@ class Report:
             table = spectrum_table(background, [column], channels, self.rate, absence=0)
             if waves := self._peaks(table):
                 label = background.columns[column]
-                items.append(
-                    _tag("li", f"Class {label} has more than the rest of {waves}.")
-                )
+                items.append(_tag("li", f"Stronger in class {label}: {waves}."))
         yield f"<ul>{''.join(items)}</ul>"
 
     def _target(self, label: Any) -> Any:
