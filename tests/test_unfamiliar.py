@@ -8,6 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.signal import lfilter
 from sklearn.ensemble import RandomForestClassifier
+from sktime.datasets import load_gunpoint
 
 from sktime_xrocket import XRocket, XRocketClassifier, XRocketRegressor
 from sktime_xrocket.backends.cpu import find_traits
@@ -150,3 +151,10 @@ def test_the_record_of_training_is_small(rng, n_channels):
     X = rng.normal(size=(1200, n_channels, 12))
     fitted = XRocketClassifier(XRocket(100 * n_channels)).fit(X, np.arange(1200) % 2)
     assert len(pickle.dumps(fitted.familiarity_)) < 300_000
+
+
+def test_a_spike_that_the_head_cuts_down_leaves_the_confidence():
+    train, (X, _) = (load_gunpoint(s, return_type="numpy3D") for s in ("train", "test"))
+    fitted = XRocketClassifier().fit(*train)
+    X[:, 0, 20] += 100
+    assert fitted.predict_proba(X).max(axis=1).mean() > 0.9

@@ -48,8 +48,8 @@ def largest_jumps(panel: Panel) -> np.ndarray:
     return np.asarray(np.max(parts, axis=0))
 
 
-def without_spikes(panel: Panel, largest: np.ndarray) -> Panel:
-    """Return the panel with each spike cut down to its channel's ``largest`` jump."""
+def without_spikes(panel: Panel, largest: np.ndarray, left: float = 1.0) -> Panel:
+    """Return the panel with each spike cut to ``left`` times the ``largest`` jump."""
     if np.isinf(largest).all():
         return panel
     limits, changed = SPIKE_FACTOR * largest[:, None], {}
@@ -68,7 +68,9 @@ def without_spikes(panel: Panel, largest: np.ndarray) -> Panel:
             spikes = abs(jumps) > np.maximum(limits, STEP_FACTOR * usual)
             if spikes.any():
                 in_line[:, 1:-1] = case[:, :-2] / 2 + case[:, 2:] / 2
-                case[spikes] = (in_line + np.copysign(largest[:, None], jumps))[spikes]
+                case[spikes] = (in_line + np.copysign(left * largest[:, None], jumps))[
+                    spikes
+                ]
                 changed[i] = case
     if not changed:
         return panel

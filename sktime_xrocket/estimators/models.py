@@ -14,6 +14,7 @@ from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.spikes import without_spikes
 from sktime_xrocket.core.targets import checked_targets, class_codes, with_sampling
 from sktime_xrocket.estimators.features import FeatureMethods, shallow_copy, tag_missing
 from sktime_xrocket.head.familiarity import Familiarity, flattened
@@ -106,11 +107,19 @@ class ModelMethods:
             params = {**params, "transformer": self._default_transformer()}
         return super().set_params(**params)  # type: ignore[misc,no-any-return]
 
-    def _admitted(self, X: Any) -> Panel:
-        """Return new cases as the head meets them: checked, with spikes cut down."""
-        panel = engine.conform(self.transformer_.plan, self._read(X))
+    def _checked(self, X: Any) -> Panel:
+        return engine.conform(self.transformer_.plan, self._read(X))
+
+    def _admitted(self, checked: Panel) -> Panel:
+        """Return checked cases as the head meets them, with spikes cut down."""
         head = self.estimator_
-        return head.admit(panel) if isinstance(head, RidgeHead) else panel
+        return head.admit(checked) if isinstance(head, RidgeHead) else checked
+
+    def _unfamiliarity(self, checked: Panel, admitted: Panel) -> np.ndarray:
+        """Score cases without the spikes that the head cuts down, which do no harm."""
+        if admitted is not checked:
+            admitted = without_spikes(checked, self.estimator_.largest_jumps_, left=0)
+        return self.familiarity_.scores(admitted)
 
     def _apply(self, method: Callable[[np.ndarray], Any], panel: Panel) -> np.ndarray:
         """Run a method of the head on admitted cases' features, a batch at a time."""
@@ -153,7 +162,10 @@ class ModelMethods:
                 "This model was saved by a release that kept no record of its training "
                 "cases. Fit it again to use unfamiliar."
             )
-        scores = (own.familiarity_.scores(own._admitted(panel)) for own in models)
+        scores = []
+        for model in models:
+            checked = model._checked(panel)
+            scores.append(model._unfamiliarity(checked, model._admitted(checked)))
         channels = pd.Index(models[0].transformer_.plan.channels, tupleize_cols=False)
         return pd.DataFrame(reduce(np.maximum, scores), panel.ids, channels)
 
@@ -275,17 +287,20 @@ class ClassifierMethods(ModelMethods):
         own, such as a forest, gives probabilities, or their difference.
         """
         self._require_fit()
-        scores = self._apply(partial(head_scores, self.estimator_), self._admitted(X))
+        scores = self._apply(
+            partial(head_scores, self.estimator_), self._admitted(self._checked(X))
+        )
         return scores[:, 0] if scores.shape[1] == 1 else scores
 
     def _predict(self, X: Any) -> np.ndarray:
-        labels = self._apply(self.estimator_.predict, self._admitted(X))
+        labels = self._apply(self.estimator_.predict, self._admitted(self._checked(X)))
         if not isinstance(self.estimator_, RidgeHead):
             return self.classes_[labels] if needs_codes(self.estimator_) else labels
         return self.classes_[class_scores(labels, len(self.classes_)).argmax(axis=1)]
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        head, panel = self.estimator_, self._admitted(X)
+        head, checked = self.estimator_, self._checked(X)
+        panel = self._admitted(checked)
         if hasattr(head, "predict_proba"):
             return self._apply(head.predict_proba, panel)
         scores = self._apply(partial(head_scores, head), panel)
@@ -296,7 +311,7 @@ class ClassifierMethods(ModelMethods):
         # Models that were saved before format 3 have none.
         if not hasattr(self, "familiarity_"):
             return probabilities
-        return flattened(probabilities, self.familiarity_.scores(panel))
+        return flattened(probabilities, self._unfamiliarity(checked, panel))
 
 
 class RegressorMethods(ModelMethods):
@@ -316,5 +331,5 @@ class RegressorMethods(ModelMethods):
         return Problem(targets, _weights(source.panel), True, seen.cases), seen
 
     def _predict(self, X: Any) -> np.ndarray:
-        values = self._apply(self.estimator_.predict, self._admitted(X))
+        values = self._apply(self.estimator_.predict, self._admitted(self._checked(X)))
         return values.ravel() if values.size == len(values) else values
