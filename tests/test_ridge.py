@@ -297,3 +297,10 @@ def test_degenerate_problems(rng, monkeypatch, many):
     classifier.set_params(class_weight={0: 0, 1: 0})
     assert (classifier.fit(X, y).predict(X) == 2).all()
     assert np.isfinite(classifier.predict_proba(X)).all()
+
+
+@pytest.mark.parametrize(("cap", "share"), [(1000, 1), (4000, 1 / 3)])
+def test_a_classifier_of_many_features_eases_its_second_penalty(rng, cap, share):
+    head = XRocketClassifier(XRocket(cap)).fit(*tones(rng, 60)).estimator_
+    penalty = head.alpha_ / head.coef_.any(axis=0).sum() / share
+    assert np.isclose(penalty, tuning.PENALTIES).any()

@@ -14,7 +14,8 @@ FIRST_PENALTY = 0.1
 #: Beyond this, a classifier only falls back on the most frequent class.
 LARGEST_CLASS_PENALTY = 1
 #: A classifier's second fit has less noise to hold down, and this share of a penalty.
-SECOND_CLASS_PENALTY = 1 / 3
+#: That takes so many features; a pruned model's few are noisier.
+SECOND_CLASS_PENALTY, MANY_FEATURES = 1 / 3, 3000
 #: The odds of the means' variance against that of the other kinds, if they lead.
 LEADING_ODDS = 30
 #: The standard errors by which they must then lower the error. Sliding windows need
@@ -37,7 +38,8 @@ def tune(solver: DirectSolver) -> Choice:
     variance, penalty = solver.variance(best.boost), best.penalty
     if not solver.prior.is_plain and variance.any():
         variance = emphasize(solver, best)
-        penalty *= 1 if problem.regression else SECOND_CLASS_PENALTY
+        if not problem.regression and len(variance) >= MANY_FEATURES:
+            penalty *= SECOND_CLASS_PENALTY
     errors = best.residuals * reciprocal(np.sqrt(problem.weights))[:, None]
     cases = np.arange(len(errors))
     return Choice(
