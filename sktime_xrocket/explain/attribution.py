@@ -34,7 +34,7 @@ PROFILE_VALUES = 2**21
 #: Values of one array that are worked on at a time.
 BATCH_VALUES = 2**16
 #: Part of a map is smoothed over this many points.
-SMOOTHING = 9
+SMOOTHING = 11
 #: The share of a map that is never smoothed.
 LEAST_SHARPNESS = 0.2
 
