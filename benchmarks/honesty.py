@@ -1,6 +1,7 @@
 """The default head on overlapping windows, new people and broken sensors."""
 
 import argparse
+import time
 from pathlib import Path
 
 import numpy as np
@@ -110,6 +111,21 @@ def held_out(data, with_groups):
             }
 
 
+def many_windows(folder):
+    """Yield the time, accuracy and confidence on hapt's windows at a stride of 4."""
+    data = recorded.hapt(folder, stride=4)
+    for fold in range(recorded.N_FOLDS):
+        X, y, X_test, y_test = data.split(fold)
+        started = time.perf_counter()
+        model = XRocketClassifier().fit(X, y)
+        yield {
+            "windows": len(X),
+            "seconds": time.perf_counter() - started,
+            "accuracy": 100 * model.score(X_test, y_test),
+            "confidence": 100 * model.predict_proba(X_test).max(axis=1).mean(),
+        }
+
+
 def cost():
     """Return what the flattening adds to a model and to its predictions."""
     rows = []
@@ -137,6 +153,7 @@ def main():
     ]
     table = pd.DataFrame(rows).groupby(["set", "groups", "cases"], sort=False)
     show(table.mean().reset_index())
+    show(pd.DataFrame(many_windows(folder)))
     show(noise(), digits=2)
     show(sliding(), digits=3)
 

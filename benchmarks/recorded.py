@@ -57,10 +57,12 @@ def _runs(run):
     return (rows.to_numpy() for rows in run.groupby(run).groups.values())
 
 
-def hapt(folder, length=128):
+def hapt(folder, length=128, stride=None):
     frame = pd.read_parquet(Path(folder, "hapt.parquet"))
     channels = list(frame.columns[:6])
-    return Recorded("hapt", *_cut(frame, channels, "label", "subject", length, length))
+    return Recorded(
+        "hapt", *_cut(frame, channels, "label", "subject", length, stride or length)
+    )
 
 
 def cwru(folder):
