@@ -10,6 +10,8 @@ import pandas as pd
 from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.core.activations import activations
+from sktime_xrocket.core.kinds import Kind
+from sktime_xrocket.core.lags import MOST_LAGS, MOST_POINTS, RAW, lags, with_rows
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import ARTICLE_OPTIONS, FORMAT_1_OPTIONS, Settings
@@ -26,6 +28,16 @@ def shallow_copy(model: Any) -> Any:
     other = copy(model)
     vars(other).update({k: dict(v) for k, v in vars(model).items() if type(v) is dict})
     return other
+
+
+def with_transformer(
+    model: Any, params: dict[str, Any], default: Callable[[], Any]
+) -> dict[str, Any]:
+    """Return parameters to set, with a transformer if they are a default one's."""
+    nested = any(key.startswith("transformer__") for key in params)
+    if nested and params.get("transformer", model.transformer) is None:
+        return {**params, "transformer": default()}
+    return params
 
 
 def tag_missing(model: Any, missing: object) -> None:
@@ -111,6 +123,14 @@ class FeatureMethods:
         panel = self._to_panel(X)
         check_same_order(y, panel)
         self._plan = engine.fit(settings, panel)
+
+    def _add_lags(self, length: int) -> None:
+        """Add a mean for each of a window's last points, unless an option forbids."""
+        plan, is_mean = self._plan, self._plan.kind == Kind.MEAN
+        has_path = (is_mean & (plan.view == RAW)).any()
+        if has_path and self.feature_cap is None and length <= MOST_POINTS:
+            n_last = max(MOST_LAGS // len(plan.channels), 1)
+            self._plan = with_rows(plan, [plan.rows, lags(plan, length, n_last)])
 
     def _features(self, panel: Panel, out: Any = None) -> np.ndarray:
         return engine.transform(self.plan, panel, Compute.of(self), out)

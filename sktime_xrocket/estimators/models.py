@@ -16,7 +16,12 @@ from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.spikes import without_spikes
 from sktime_xrocket.core.targets import checked_targets, class_codes, with_sampling
-from sktime_xrocket.estimators.features import FeatureMethods, shallow_copy, tag_missing
+from sktime_xrocket.estimators.features import (
+    FeatureMethods,
+    shallow_copy,
+    tag_missing,
+    with_transformer,
+)
 from sktime_xrocket.head.familiarity import Familiarity, flattened
 from sktime_xrocket.head.foreign import fit_head, needs_codes
 from sktime_xrocket.head.linear import RidgeHead, class_targets
@@ -70,7 +75,10 @@ class ModelMethods:
         panel = panel.with_gaps(transformer.missing == "fill")
         self.transformer_ = transformer.fit(panel)
         source = self._source(panel)
-        self._fit_head(source, y, *self._problem(source, y))
+        problem, seen = self._problem(source, y)
+        if problem.regression and problem.cases.slide_by_one:
+            self.transformer_._add_lags(panel.longest)
+        self._fit_head(source, y, problem, seen)
 
     def _source(self, panel: Panel) -> Source:
         return source_of(panel, Compute.of(self.transformer_))
@@ -102,9 +110,7 @@ class ModelMethods:
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters, also those of a ``transformer`` left at its default."""
-        nested = any(key.startswith("transformer__") for key in params)
-        if nested and params.get("transformer", self.transformer) is None:
-            params = {**params, "transformer": self._default_transformer()}
+        params = with_transformer(self, params, self._default_transformer)
         return super().set_params(**params)  # type: ignore[misc,no-any-return]
 
     def _checked(self, X: Any) -> Panel:

@@ -1,7 +1,7 @@
 """The fitted default head."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -43,13 +43,16 @@ class RidgeHead(Saved):
     bounds_: np.ndarray
     largest_jumps_: np.ndarray
 
+    @classmethod
+    def unguarded(
+        cls, coef: np.ndarray, intercept: np.ndarray, spread: np.ndarray, alpha: float
+    ) -> Self:
+        """Return a regressor that bounds no mean and cuts no spike."""
+        return cls(coef, intercept, spread, alpha, 1.0, **_no_guards())
+
     @staticmethod
     def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
-        return state | {
-            "bounded_": np.zeros(0, np.int64),
-            "bounds_": np.zeros((2, 0), np.float32),
-            "largest_jumps_": np.array([np.inf]),
-        }
+        return state | _no_guards()
 
     def admit(self, panel: Panel) -> Panel:
         """Return checked cases with their spikes cut down."""
@@ -68,6 +71,14 @@ class RidgeHead(Saved):
         """Return the scores (n_cases, n_scores)."""
         features = self.within_bounds(np.asarray(features))
         return features.astype(np.float64) @ self.coef_.T + self.intercept_
+
+
+def _no_guards() -> dict[str, np.ndarray]:
+    return {
+        "bounded_": np.zeros(0, np.int64),
+        "bounds_": np.zeros((2, 0), np.float32),
+        "largest_jumps_": np.array([np.inf]),
+    }
 
 
 def class_targets(codes: np.ndarray, n_classes: int) -> np.ndarray:

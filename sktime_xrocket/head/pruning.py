@@ -10,7 +10,7 @@ from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.sample import spread
 from sktime_xrocket.head.problem import Problem
 from sktime_xrocket.head.source import Source
-from sktime_xrocket.head.training import train
+from sktime_xrocket.head.training import lag_path, train
 
 #: Channel combinations go if their effect is below this share of the strongest one's.
 WEAK = 0.1
@@ -26,6 +26,20 @@ def choose_features(
     plan: Plan, source: Source, problem: Problem, n_kept: int
 ) -> np.ndarray:
     """Return the positions of ``n_kept`` features."""
+    is_lag = lag_path(plan, problem)
+    # A series' last points carry its forecast, so they stay.
+    recent = np.flatnonzero(is_lag)[
+        np.argsort(-((plan.part + 1) / plan.n_parts)[is_lag])
+    ]
+    recent = recent[: n_kept // 2]
+    others = np.delete(np.arange(len(plan)), recent)
+    own = plan.take(others) if len(recent) else plan
+    return np.union1d(
+        recent, others[_choose(own, source, problem, n_kept - len(recent))]
+    )
+
+
+def _choose(plan: Plan, source: Source, problem: Problem, n_kept: int) -> np.ndarray:
     fit = train(plan, source, problem)
     coef = fit.coef / problem.normalized()[2][:, None]
     weights = np.linalg.norm(coef * fit.spread, axis=0)

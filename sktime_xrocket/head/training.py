@@ -2,12 +2,17 @@
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial, reduce
 
 import numpy as np
 
+from sktime_xrocket import engine
+from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.kinds import Kind
+from sktime_xrocket.core.lags import RAW
+from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.sample import spread
 from sktime_xrocket.head.calibration import fit_temperature
@@ -16,7 +21,7 @@ from sktime_xrocket.head.extremes import Extremes
 from sktime_xrocket.head.iterative import IterativeSolver, Sample
 from sktime_xrocket.head.linear import RidgeHead
 from sktime_xrocket.head.priors import Prior
-from sktime_xrocket.head.problem import Choice, Problem, Solution, Solver
+from sktime_xrocket.head.problem import Choice, Problem, Solution, Solver, reciprocal
 from sktime_xrocket.head.source import Source
 from sktime_xrocket.head.table import Labels
 from sktime_xrocket.head.tuning import tune
@@ -30,14 +35,21 @@ SAMPLE_VALUES = 2**28
 VALIDATION_FOLDS = 3
 #: It holds about this many arrays of the size of the weights.
 HELD_FITS = 50
+#: With this many independent windows, half of a correction is taken.
+HALF_TRUST = 20
 #: Multiply-adds from which BLAS's threads gain more than they cost.
 THREADED_WORK = 2**33
 
 
 def train_head(plan: Plan, source: Source, problem: Problem) -> RidgeHead:
     """Fit the default head, with its temperature and its guards against glitches."""
-    fit = train(plan, source, problem)
-    means = np.flatnonzero((plan.kind == Kind.MEAN) & fit.coef.any(axis=0))
+    is_lag = lag_path(plan, problem)
+    if is_lag.any():
+        # A bound would keep the forecast from following a trend.
+        fit, means = _train_after_lags(plan, source, problem, is_lag), np.zeros(0, int)
+    else:
+        fit = train(plan, source, problem)
+        means = np.flatnonzero((plan.kind == Kind.MEAN) & fit.coef.any(axis=0))
     measure = partial(Extremes.of, plan, means, source.compute)
     extremes = reduce(Extremes.merged, source.map("extremes", measure))
     return RidgeHead(
@@ -51,6 +63,64 @@ def train_head(plan: Plan, source: Source, problem: Problem) -> RidgeHead:
         bounded_=means,
         bounds_=extremes.bounds(),
         largest_jumps_=extremes.jumps,
+    )
+
+
+def lag_path(plan: Plan, problem: Problem) -> np.ndarray:
+    """Return which features are fitted first: in windows of a series, its raw means."""
+    of_series = problem.regression and problem.cases.slide_by_one
+    return np.asarray((plan.kind == Kind.MEAN) & (plan.view == RAW) & of_series)
+
+
+def _train_after_lags(
+    plan: Plan, source: Source, problem: Problem, is_lag: np.ndarray
+) -> Solution:
+    """Fit the lags, and then the shapes and levels to what those leave.
+
+    Together they would share the series' level, and shares of time cannot follow it
+    beyond the training range.
+    """
+    of_lags = plan.take(np.flatnonzero(is_lag))
+    # A few lags cannot memorize a window, so its neighbours may stay in training.
+    apart = replace(problem.cases, lengths=np.ones_like(problem.cases.lengths))
+    first = train(of_lags, source, problem._replace(cases=apart))
+    coef, spreads = np.zeros((len(first.coef), len(plan))), np.zeros(len(plan))
+    coef[:, is_lag], spreads[is_lag], intercept = (
+        first.coef,
+        first.spread,
+        first.intercept,
+    )
+    if (others := plan.kind != Kind.MEAN).any():
+        head = RidgeHead.unguarded(first.coef, intercept, first.spread, first.penalty)
+        scores = source.map("lags", partial(_scores, of_lags, head, source.compute))
+        rest = problem._replace(targets=problem.targets - np.concatenate(scores))
+        second = train_correction(plan.take(np.flatnonzero(others)), source, rest)
+        coef[:, others], spreads[others] = second.coef, second.spread
+        intercept = intercept + second.intercept
+    return first._replace(coef=coef, intercept=intercept, spread=spreads)
+
+
+def _scores(plan: Plan, head: RidgeHead, compute: Compute, panel: Panel) -> np.ndarray:
+    out = np.empty((len(panel), len(head.coef_)))
+    return engine.transform(plan, panel, compute, out, head.predict)
+
+
+def train_correction(plan: Plan, source: Source, problem: Problem) -> Solution:
+    """Fit what a simpler model leaves, and take only as much as the windows vouch for.
+
+    A few windows overlap so much that held-out ones flatter the fit, unless it explains
+    nearly all that is left, as when an input drives the series.
+    """
+    fit = train(plan, source, problem)
+    wanted, held_out = problem.targets[fit.held_out.cases], fit.held_out
+    squares = np.square([wanted - held_out.scores, wanted]).sum(axis=1)
+    left = np.minimum(squares[0] * reciprocal(squares[1]), 1).mean()
+    n_cases = problem.cases.n_independent
+    trust = n_cases / (n_cases + HALF_TRUST * left**2)
+    return fit._replace(
+        coef=trust * fit.coef,
+        intercept=trust * fit.intercept,
+        held_out=held_out._replace(scores=trust * held_out.scores),
     )
 
 

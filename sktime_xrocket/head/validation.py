@@ -108,6 +108,13 @@ class Cases:
         return self.starts.argsort(kind="stable")
 
     @cached_property
+    def slide_by_one(self) -> bool:
+        """Whether the cases are the successive windows of series, as in forecasting."""
+        steps = np.diff(self.starts[self._by_start])
+        alike = np.ptp(self.lengths) == 0 and self.lengths[0] > 1
+        return bool(alike and 2 * np.count_nonzero(steps == 1) > len(steps))
+
+    @cached_property
     def n_independent(self) -> float:
         """How many cases without overlap would cover the same time."""
         lengths = self.lengths[self._by_start]
