@@ -16,6 +16,7 @@ LAYERS = [
     {"backends"},
     {"engine"},
     {"head"},
+    {"forecast"},
     {"explain"},
     {"estimators"},
     {"aeon", "nn", "distributed", "__init__"},

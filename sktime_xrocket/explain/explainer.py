@@ -18,6 +18,7 @@ from sktime_xrocket.core.targets import checked_targets, label_columns, with_sam
 from sktime_xrocket.explain import occlusion
 from sktime_xrocket.explain.background import Background
 from sktime_xrocket.explain.explanation import Explanation
+from sktime_xrocket.explain.forecast import ForecastExplainer
 from sktime_xrocket.explain.importance import group_of_channels, importance_table
 from sktime_xrocket.explain.maps import Mapper
 from sktime_xrocket.explain.parts import take_apart
@@ -36,11 +37,12 @@ class Explainer:
 
     Parameters
     ----------
-    model : fitted XRocketClassifier, XRocketRegressor, or pipeline with an XRocket
+    model : a fitted model of this package, or a pipeline with an XRocket
         The XRocket may stand beside other features in a ``FeatureUnion`` or
         ``ColumnTransformer``.
     X, y : the background, usually the training set
-        Without ``y``, the model's own predictions stand in.
+        Without ``y``, the model's own predictions stand in. A forecaster needs neither,
+        as it keeps its series; there, ``X`` may hold the future inputs.
     sampling_rate : float, optional
         Time points a second, which gives spans as durations and frequencies in hertz.
         By default it comes from the time index, if that holds dates or durations.
@@ -54,13 +56,28 @@ class Explainer:
     -----
     It keeps copies of the model and of the background, so later changes to either do
     not reach it. A classifier of several label columns is explained for the first,
-    unless a ``target`` is another column's name or a pair (column, class).
+    unless a ``target`` is another column's name or a pair (column, class). For a
+    forecaster, a ``target`` is a step's position, and the methods that are about cases
+    are refused.
+
+    See Also
+    --------
+    Explanation : What ``explain`` and ``explain_forecast`` return.
+
+    Examples
+    --------
+    >>> from sktime.datasets import load_basic_motions
+    >>> from sktime_xrocket import Explainer, XRocketClassifier
+    >>> X, y = load_basic_motions(split="train")
+    >>> explainer = Explainer(XRocketClassifier().fit(X, y), X, y, sampling_rate=10)
+    >>> explainer.importance(by="kind").index.tolist()
+    ['shape', 'level', 'mean']
     """
 
     def __init__(
         self,
         model: Any,
-        X: Any,
+        X: Any = None,
         y: Any = None,
         sampling_rate: float | None = None,
         channel_groups: Mapping[Any, Any] | None = None,
@@ -70,7 +87,13 @@ class Explainer:
             isinstance(sampling_rate, Real) and 0 < float(sampling_rate) < np.inf
         ):
             raise ValueError(f"sampling_rate must be above 0, got {sampling_rate!r}.")
-        outputs = take_apart(model)
+        self._forecasts = ForecastExplainer.of(model, X)
+        if self._forecasts is not None:
+            outputs, X, y = self._forecasts.as_regression()
+        elif X is None:
+            raise TypeError("Explainer needs X, the background, but for a forecaster.")
+        else:
+            outputs = take_apart(model)
         first = next(iter(outputs.values()))
         self._groups = group_of_channels(first.plan, channel_groups)
         given, inputs = first.read(X)
@@ -98,6 +121,15 @@ class Explainer:
                 f"target must be one of them or a pair (column, class), got {target!r}."
             )
         return self._backgrounds.get(column, self._background), label
+
+    def _about_cases(self, target: Any) -> tuple[Background, Any]:
+        """Return what ``_about`` does, for an answer in a case's own units."""
+        if self._forecasts is not None:
+            raise TypeError(
+                "A forecaster's features are of scaled windows, so this would not be "
+                "in your units. Use explain_forecast, importance, spectrum or report."
+            )
+        return self._about(target)
 
     @property
     def exact(self) -> bool:
@@ -198,7 +230,7 @@ class Explainer:
             speak of the time below it.
         """
         check_count("n", n, MAX_FEATURES)
-        return top_table(self._background, n, self.sampling_rate)
+        return top_table(self._about_cases(None)[0], n, self.sampling_rate)
 
     def explain(self, X: Any, target: Any = None, versus: Any = None) -> Explanation:
         """Return where in each case the evidence for the target lies.
@@ -215,7 +247,7 @@ class Explainer:
         -------
         Explanation
         """
-        background, target = self._about(target)
+        background, target = self._about_cases(target)
         given, inputs = background.parts.read(X)
         panel = background.parts.admit(given)
         explanation = self._mappers[background].explain(panel, inputs, target, versus)[
@@ -226,6 +258,25 @@ class Explainer:
         ):
             return explanation
         return explanation.in_order(given.channels)
+
+    def explain_forecast(self, fh: Any = None, X: Any = None) -> Explanation:
+        """Return how much of each step comes from which dates and which inputs.
+
+        Parameters
+        ----------
+        fh, X : as for the forecaster's ``predict``
+
+        Returns
+        -------
+        Explanation
+            It has an entry for each row of the forecast, in the target's units. Each is
+            (channels, time): the target and then the inputs, over the window and, where
+            there are inputs, the horizon. ``base_values`` are the window's mean, plus
+            the model's usual change from it.
+        """
+        if self._forecasts is None:
+            raise TypeError("explain_forecast needs a forecaster; use explain(X).")
+        return self._forecasts.explain(fh, X)
 
     @one_job()
     def faithfulness(self, X: Any, target: Any = None) -> pd.DataFrame:
@@ -245,7 +296,7 @@ class Explainer:
             The mean score lost with this ``explanation``, with an ``occlusion`` map and
             with ``random`` windows.
         """
-        background, target = self._about(target)
+        background, target = self._about_cases(target)
         given, inputs = background.parts.read(X)
         panel = background.parts.admit(given)
         explanation, questions = self._mappers[background].explain(
@@ -308,7 +359,7 @@ class Explainer:
         require("plot")
         from sktime_xrocket.explain.plotting.card import plot_card
 
-        background, target = self._about(target)
+        background, target = self._about_cases(target)
         [position] = background.plan.find([name]).tolist()
         [row] = feature_table(background.plan.take(np.array([position]))).itertuples()
         column = (
@@ -331,6 +382,8 @@ class Explainer:
         path : str or path
         X_test, y_test : cases that the model was not fitted on, optional
             With them, the page gives the model's score and shows one of its mistakes.
+            For a forecaster, they are the future inputs and what really followed, and
+            either may be given alone.
 
         Returns
         -------
@@ -339,6 +392,12 @@ class Explainer:
         require("plot")
         from sktime_xrocket.explain.plotting.report import Report
 
+        if self._forecasts is not None:
+            from sktime_xrocket.explain.plotting.forecast_report import forecast_page
+
+            page = forecast_page(self._forecasts.findings(X_test, y_test))
+            Path(path).write_text(page, encoding="utf-8")
+            return Path(path)
         if (X_test is None) != (y_test is None):
             raise ValueError("Pass both X_test and y_test, or neither.")
         background, tested = self._background, None

@@ -1,16 +1,12 @@
-"""The result of explaining some cases."""
+"""The result of explaining some cases, or the steps of a forecast."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass, field, replace
-from typing import Any, Self
+from typing import Any
 
-import numpy as np
-
+from sktime_xrocket.explain.result import Result
 from sktime_xrocket.extras import require
 
 
-@dataclass(frozen=True, eq=False)
-class Explanation:
+class Explanation(Result):
     """Attributions over channels and time.
 
     Attributes
@@ -35,52 +31,53 @@ class Explanation:
     filled : like ``values``
         Where ``data`` was missing, and has been interpolated if it could be.
     dates : list of DatetimeIndex or None
+        For a forecast, the time index of any kind.
     ids, channels : the labels of the cases and of the rows
     inputs : tuple of str
         The last of the ``channels``: the features that stand beside XRocket's.
     sampling_rate : float or None
     note : str
         How the map was made, and what it is a map of.
+    window_length : int or None
+        For a forecast, the points of each map that lie in the past. Each entry is then
+        a step, ``scores`` are the forecasts, and ``ids`` are their times.
+
+    See Also
+    --------
+    Explainer.explain, Explainer.explain_forecast : They return one.
+
+    Examples
+    --------
+    >>> from sktime.datasets import load_basic_motions
+    >>> from sktime_xrocket import Explainer, XRocketClassifier
+    >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+    >>> found = Explainer(XRocketClassifier().fit(X, y), X, y).explain(X[:2])
+    >>> found.values.shape
+    (2, 6, 100)
+    >>> total = found.values[0].sum() + found.base_values[0]
+    >>> bool(abs(total - found.scores[0]) < 1e-6)
+    True
     """
 
-    values: Any = field(repr=False)
-    base_values: np.ndarray = field(repr=False)
-    scores: np.ndarray = field(repr=False)
-    exact: bool
-    edge_scores: np.ndarray = field(repr=False)
-    targets: list[Any] = field(repr=False)
-    versus: Any
-    data: Any = field(repr=False)
-    filled: Any = field(repr=False)
-    dates: list[Any] = field(repr=False)
-    ids: Any = field(repr=False)
-    channels: tuple[Hashable, ...]
-    inputs: tuple[str, ...]
-    sampling_rate: float | None
-    regression: bool = field(repr=False)
-    steps_before: tuple[str, ...]
-    note: str
-
-    def __len__(self) -> int:
-        return len(self.scores)
-
-    def in_order(self, channels: tuple[Hashable, ...]) -> Self:
-        """Return the explanation with these channels as the first rows of each map."""
-        channels = (*channels, *self.inputs)
-        if channels == self.channels:
-            return self
-        rows = [self.channels.index(channel) for channel in channels]
-        values, data, filled = (
-            [case[rows] for case in cases]
-            if isinstance(cases, list)
-            else cases[:, rows]
-            for cases in (self.values, self.data, self.filled)
-        )
-        return replace(self, values=values, data=data, filled=filled, channels=channels)
-
     def plot(self, i: int = 0, ax: Any = None) -> Any:
-        """Draw case ``i`` with its attributions behind the signal; return the axes."""
+        """Draw one case, with its attributions behind the signal.
+
+        For a forecast, it draws the series, the dates that move one step, and what they
+        add up to.
+
+        Parameters
+        ----------
+        i : int, default=0
+            The position of the case or step.
+        ax : matplotlib axes, optional
+
+        Returns
+        -------
+        matplotlib axes
+        """
         require("plot")
         from sktime_xrocket.explain.plotting.case import plot_case
+        from sktime_xrocket.explain.plotting.forecast import plot_forecast
 
-        return plot_case(self, i, ax)
+        draw = plot_case if self.window_length is None else plot_forecast
+        return draw(self, i, ax)

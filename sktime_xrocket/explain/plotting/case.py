@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from sktime_xrocket.explain.explanation import Explanation
 from sktime_xrocket.explain.plotting.axes import (
     INK,
     axes_of_size,
@@ -14,6 +13,7 @@ from sktime_xrocket.explain.plotting.axes import (
     text,
     time_axis,
 )
+from sktime_xrocket.explain.result import Result
 from sktime_xrocket.explain.words import channel_words
 
 #: The share of a channel's band that its signal fills.
@@ -27,7 +27,7 @@ def case_size(n_channels: int) -> tuple[float, float]:
     return 8.5, 2.3 + 0.44 * min(n_channels, MOST_SCALED)
 
 
-def plot_case(explanation: Explanation, i: int, ax: Axes | None) -> Axes:
+def plot_case(explanation: Result, i: int, ax: Axes | None) -> Axes:
     """Draw each channel in its own band, on a background coloured by attribution."""
     values, filled = explanation.values[i], explanation.filled[i]
     signal = np.asarray(explanation.data[i], dtype=np.float64)
@@ -97,7 +97,7 @@ def _ticks(series: np.ndarray) -> list[float]:
     return list(ends.round(digits) + 0)
 
 
-def _title(explanation: Explanation, i: int) -> list[str]:
+def _title(explanation: Result, i: int) -> list[str]:
     question = f"why class {explanation.targets[i]}"
     if explanation.regression:
         question = "why this prediction"

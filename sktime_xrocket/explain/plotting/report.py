@@ -1,54 +1,33 @@
-"""One self-contained HTML page. Users' text is escaped, and figures are images."""
+"""The report on a classifier or regressor."""
 
-import base64
-import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property, partial
 from html import escape
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
-from sktime_xrocket.explain.explanation import Explanation
 from sktime_xrocket.explain.maps import Mapper
 from sktime_xrocket.explain.plotting import bars
 from sktime_xrocket.explain.plotting.card import CARD_SIZE
-from sktime_xrocket.explain.plotting.case import case_size
+from sktime_xrocket.explain.plotting.case import case_size, plot_case
 from sktime_xrocket.explain.plotting.errors import errors_size, plot_errors
 from sktime_xrocket.explain.plotting.frequencies import (
     SPECTRUM_SIZE,
     peaks,
     plot_spectrum,
 )
+from sktime_xrocket.explain.plotting.page import image, listed, page, tag
+from sktime_xrocket.explain.result import Result
 from sktime_xrocket.explain.spectrum import spectrum_table
 from sktime_xrocket.explain.tested import Tested
 from sktime_xrocket.head.linear import RidgeHead
-from sktime_xrocket.progress import progress
 
 #: Shapes with less of the importance get no section on frequencies.
 LEAST_SHAPES = 0.1
 #: Up to this many classes, each one's frequencies are named.
 MOST_CLASSES = 8
-
-_PAGE = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>What the model looks at</title>
-<style>
-body {{ font: 17px/1.55 system-ui, sans-serif; color: #222; background: #fff;
-       max-width: 54rem; margin: 2rem auto; padding: 0 1rem; overflow-wrap: anywhere }}
-h2 {{ margin-top: 2.6rem; border-bottom: 1px solid #ddd }}
-img {{ display: block; max-width: 100%; margin: 1rem 0; break-inside: avoid }}
-summary {{ cursor: pointer; color: #2b5d8f }}
-li {{ margin-bottom: 0.8rem }}
-</style>
-<h1>What the model looks at</h1>
-{}
-</html>
-"""
 
 _QUESTIONS = {
     "group": "Which groups of channels matter?",
@@ -96,14 +75,7 @@ class Report:
             self._mistake(),
             self._about(),
         ]
-        sections = []
-        with progress("report", len(chapters), "chapters") as advance:
-            for chapter in chapters:
-                for section in chapter:
-                    sections.append(section)
-                    advance(0)
-                advance(1)
-        return _PAGE.format("\n".join(sections))
+        return page("What the model looks at", chapters)
 
     @cached_property
     def _tables(self) -> dict[str, pd.DataFrame]:
@@ -127,16 +99,14 @@ class Report:
         pairs = zip(
             bars.group_labels(table, self.rate), table["importance"], strict=True
         )
-        return _listed([f"{name} ({share:.0%})" for name, share in pairs])
+        return listed([f"{name} ({share:.0%})" for name, share in pairs])
 
     def _peaks(self, table: pd.DataFrame) -> str:
         """Name a spectrum's clear peaks, or nothing."""
         forms = {"signal": "waves at {}", "modulation": "activity that swells at {}"}
         found = {key: peaks(table, key, self.rate) for key in forms}
         words = [
-            form.format(_listed(found[key]))
-            for key, form in forms.items()
-            if found[key]
+            form.format(listed(found[key])) for key, form in forms.items() if found[key]
         ]
         words = [own.replace("at cycles of", "every") for own in words]
         return ", and ".join(words).replace("cycles of ", "")
@@ -149,14 +119,14 @@ class Report:
         waves = "" if self._spectrum is None else self._peaks(self._spectrum)
         what = f"It goes mostly by {self._leaders('kind')}"
         what += f"; its shapes respond to {waves}." if waves else "."
-        yield _tag("p", f"{where} {what} {self._top['sentence'].iloc[0]}")
+        yield tag("p", f"{where} {what} {self._top['sentence'].iloc[0]}")
 
     def _results(self) -> Iterator[str]:
         if self.tested is not None:
-            yield _tag("h2", "How good is it?")
-            yield _tag("p", self.tested.summary)
+            yield tag("h2", "How good is it?")
+            yield tag("p", self.tested.summary)
             draw = partial(plot_errors, self.tested)
-            yield _image(draw, errors_size(self.tested), self.tested.summary)
+            yield image(draw, errors_size(self.tested), self.tested.summary)
 
     def _importances(self) -> Iterator[str]:
         cover = (
@@ -173,28 +143,28 @@ class Report:
         for key, table in self._tables.items():
             if len(table) > 1:
                 answer = f"Most goes to {self._leaders(key)}."
-                yield _tag("h2", _QUESTIONS[key])
-                yield _tag("p", f"{_HINTS.get(key, '')} {answer} {cover}")
+                yield tag("h2", _QUESTIONS[key])
+                yield tag("p", f"{_HINTS.get(key, '')} {answer} {cover}")
                 draw = partial(bars.plot_importance, table, self.rate)
-                yield _image(draw, bars.importance_size(len(table)), answer)
+                yield image(draw, bars.importance_size(len(table)), answer)
                 cover = ""
 
     def _frequencies(self) -> Iterator[str]:
-        yield _tag("h2", "Which frequencies?")
+        yield tag("h2", "Which frequencies?")
         if self._spectrum is None:
-            yield _tag(
+            yield tag(
                 "p", "The model makes little use of shapes, so none matters much."
             )
             return
         waves = self._peaks(self._spectrum)
         answer = f"The model uses {waves}." if waves else "No frequency stands out."
-        yield _tag(
+        yield tag(
             "p",
             "The signal is the waves themselves, such as a ringing. The modulation is "
             f"the rate at which they swell and fade, such as a knocking. {answer} A "
             "frequency may count by being there or by being absent.",
         )
-        yield _image(
+        yield image(
             partial(plot_spectrum, self._spectrum, self.rate), SPECTRUM_SIZE, answer
         )
         background, present = (
@@ -207,15 +177,15 @@ class Report:
             table = spectrum_table(background, [column], channels, self.rate, absence=0)
             if waves := self._peaks(table):
                 label = background.columns[column]
-                items.append(_tag("li", f"Stronger in class {label}: {waves}."))
+                items.append(tag("li", f"Stronger in class {label}: {waves}."))
         yield f"<ul>{''.join(items)}</ul>"
 
     def _target(self, label: Any) -> Any:
         return label if self.column is None else (self.column, label)
 
     def _patterns(self) -> Iterator[str]:
-        yield _tag("h2", "Which patterns?")
-        yield _tag(
+        yield tag("h2", "Which patterns?")
+        yield tag(
             "p",
             "A match is high where the signal has the pattern's shape, and negative "
             "where it has the opposite shape. The activity of a signal is the mean "
@@ -225,7 +195,7 @@ class Report:
         for rank, (name, row) in enumerate(self._top.iterrows()):
             target = self._target(row.get("class", 0))
             draw = partial(self.explainer.plot_feature, name, target=target)
-            card = _image(draw, CARD_SIZE, row["sentence"])
+            card = image(draw, CARD_SIZE, row["sentence"])
             details = (
                 f"<details{' open' * (rank == 0)}><summary>See it on a signal</summary>"
             )
@@ -237,7 +207,7 @@ class Report:
         examples = self.mapper.explain(
             background.panel.take(cases), background.inputs.take(cases)
         )[0]
-        yield _tag("h2", "When?")
+        yield tag("h2", "When?")
         colours = "raise the prediction, and blue ones lower it"
         if not examples.regression:
             colours = "speak for the predicted class, and blue ones against it"
@@ -245,7 +215,7 @@ class Report:
             "Near each end, a pattern overhangs the series and meets zeros: the padded "
             "edges. "
         )
-        yield _tag(
+        yield tag(
             "p",
             f"Some typical cases. Red stretches {colours}. Each channel has its own "
             "scale, on the right. "
@@ -266,9 +236,9 @@ class Report:
             assert y is not None
             tested = Tested.of(background, background.panel, background.inputs, y)
             among = "cases that this page describes"
-        yield _tag("h2", "Where does it go wrong?")
+        yield tag("h2", "Where does it go wrong?")
         if not tested.badness.any():
-            yield _tag("p", f"It makes no mistake on the {among}.")
+            yield tag("p", f"It makes no mistake on the {among}.")
             return
         worst = np.array([tested.badness.argmax()])
         [truth], [predicted], versus = (
@@ -287,7 +257,7 @@ class Report:
                 f"{tested.classes[predicted]}, but the true class is "
                 f"{tested.classes[truth]}."
             )
-        yield _tag("p", words)
+        yield tag("p", words)
         own = tested.panel.take(worst), tested.inputs.take(worst)
         yield _case(self.mapper.explain(*own, versus=versus)[0], 0)
 
@@ -301,41 +271,21 @@ class Report:
         if self.column is not None:
             task += f" of {self.column}, its first label and this page's subject"
         levels = " It also measures how high each channel is." * bool(plan.kind.any())
-        yield _tag("h2", "About this page")
-        yield _tag(
+        yield tag("h2", "About this page")
+        yield tag(
             "p",
             f"This model {task}. It slides small patterns, such as a peak or a rise, "
             f"along {len(plan.channels)} channel(s) and measures for what share of "
             f"the time each matches.{levels} It uses {len(plan):,} measurements. This "
             f"page describes what it does on {len(background.panel):,} cases.",
         )
-        yield _tag(
+        yield tag(
             "p",
             "It shows what the model relies on, which need not be the cause in the "
             "real world. Channels that carry the same information share the credit.",
         )
 
 
-def _listed(words: list[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
-
-
-def _case(explanation: Explanation, i: int) -> str:
+def _case(explanation: Result, i: int) -> str:
     size = case_size(len(explanation.channels))
-    return _image(partial(explanation.plot, i), size, f"Case {explanation.ids[i]}")
-
-
-def _tag(name: str, content: object) -> str:
-    return f"<{name}>{escape(str(content))}</{name}>"
-
-
-def _image(
-    draw: Callable[..., Any], size: tuple[float, float], description: str
-) -> str:
-    figure = Figure(size, layout="constrained")
-    draw(ax=figure.subplots())
-    file = io.BytesIO()
-    figure.savefig(file, format="png", dpi=130)
-    data = base64.b64encode(file.getvalue()).decode()
-    attributes = f'alt="{escape(description)}" width="{size[0] * 96:.0f}"'
-    return f'<img {attributes} src="data:image/png;base64,{data}">'
+    return image(partial(plot_case, explanation, i), size, f"Case {explanation.ids[i]}")

@@ -1,0 +1,1 @@
+"""Forecasting: from series to scaled windows, and one head for all steps."""
