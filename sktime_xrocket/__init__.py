@@ -8,6 +8,7 @@ from sktime_xrocket.estimators.windows import windows
 from sktime_xrocket.explain.explainer import Explainer
 from sktime_xrocket.explain.explanation import Explanation
 from sktime_xrocket.progress import show_progress
+from sktime_xrocket.scan.events import events
 
 if TYPE_CHECKING:
     from sktime_xrocket.estimators.forecaster import XRocketForecaster
@@ -22,6 +23,7 @@ __all__ = [
     "XRocketForecaster",
     "XRocketRegressor",
     "__version__",
+    "events",
     "show_progress",
     "windows",
 ]

@@ -250,8 +250,8 @@ def _lengths(chunk: np.ndarray) -> np.ndarray | None:
     return unpadded_lengths(numbers(chunk))
 
 
-@engine.scan.register
-def _scan(panel: _DaskPanel) -> list[Moments]:
+@engine.measure_spans.register
+def _measure_spans(panel: _DaskPanel) -> list[Moments]:
     """Measure the very spans that a local fit would, so that it rounds alike."""
     starts = np.cumsum([0, *panel.cases.chunks[0]])
     tasks = [

@@ -20,7 +20,7 @@ from sktime_xrocket.threads import threads
 
 
 @singledispatch
-def scan(panel: Panel) -> list[Moments]:
+def measure_spans(panel: Panel) -> list[Moments]:
     """Measure each of the panel's spans."""
     parts = []
     with progress("fit", panel.n_points, "points") as advance:
@@ -32,7 +32,9 @@ def scan(panel: Panel) -> list[Moments]:
 
 def fit(settings: Settings, panel: Panel) -> Plan:
     """Fit a plan. It is the same whichever back end will run it."""
-    tools = Tools(scan, reader, find_quantiles, partial(transform, compute=Compute()))
+    tools = Tools(
+        measure_spans, reader, find_quantiles, partial(transform, compute=Compute())
+    )
     with one_job(), one_blas_thread():
         return fit_plan(settings, panel, tools)
 
@@ -70,10 +72,10 @@ def transform(
         check_table(len(panel), len(plan))
         out = np.empty((len(panel), len(plan)), dtype=np.float32)
     panel = conform(plan, panel)
-    return fill(plan, panel, compute.decided(plan, panel), out, reduce)
+    return run(plan, panel, compute.decided(plan, panel), out, reduce)
 
 
-def fill(
+def run(
     plan: Plan,
     panel: Panel,
     compute: Compute,
@@ -83,7 +85,7 @@ def fill(
     """Do the work of ``transform`` on a checked panel, with the back end decided."""
     if compute.tentative:
         with compute.trying_gpu():
-            return fill(plan, panel, Compute("torch"), out, reduce)
+            return run(plan, panel, Compute("torch"), out, reduce)
         compute = compute.on_numba()
     backend, n_threads = compute.build(plan), compute.n_threads
     most = backend.batch_cases
@@ -97,7 +99,7 @@ def fill(
         and out.flags.c_contiguous
     )
 
-    def run(batch: slice | np.ndarray, spread: Callable[..., Any] = map) -> int:
+    def count(batch: slice | np.ndarray, spread: Callable[..., Any] = map) -> int:
         values, lengths = panel.padded(batch)
         if direct and isinstance(batch, slice):
             backend.count(values, lengths, out[batch], spread)
@@ -123,8 +125,10 @@ def fill(
     ):
         # Threads share a long case's time, and otherwise take a batch each.
         for batch in filter(is_long, batches()):
-            run(batch, partial(_reporting, spread, advance, plan, panel.lengths[batch]))
-        for n_points in spread(run, (b for b in batches() if not is_long(b))):
+            count(
+                batch, partial(_reporting, spread, advance, plan, panel.lengths[batch])
+            )
+        for n_points in spread(count, (b for b in batches() if not is_long(b))):
             advance(n_points)
     return out
 

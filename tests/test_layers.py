@@ -16,7 +16,7 @@ LAYERS = [
     {"backends"},
     {"engine"},
     {"head"},
-    {"forecast"},
+    {"forecast", "scan"},
     {"explain"},
     {"estimators"},
     {"aeon", "nn", "distributed", "__init__"},

@@ -42,7 +42,7 @@ class Tools(NamedTuple):
     """The steps of a fit that are compiled, or that Dask does in its own way."""
 
     #: The only step that reads all of the data.
-    scan: Callable[[Panel], list[Moments]]
+    measure_spans: Callable[[Panel], list[Moments]]
     reader: Callable[[Batch], Reader]
     quantiles: Quantiles
     transform: Callable[[Plan, Panel], np.ndarray]
@@ -54,7 +54,7 @@ def fit_plan(settings: Settings, panel: Panel, tools: Tools) -> Plan:
     panel = panel.with_gaps(settings.missing == "fill")
     lengths = panel.lengths if panel.ragged else panel.lengths[:1]
     grid = build_grid(settings, panel.n_channels, lengths)
-    moments = merge(tools.scan(panel))
+    moments = merge(tools.measure_spans(panel))
     center, scale = np.zeros(panel.n_channels), np.ones(panel.n_channels)
     if settings.standardize:
         center, scale = moments.mean, np.where(moments.std > 0, moments.std, 1.0)

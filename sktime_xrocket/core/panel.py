@@ -291,19 +291,7 @@ class Panel:
             f"case {self.case_id(position)!r}, channel {self.labels[channel]!r}, "
             f"time point {time}"
         )
-        if np.isnan(value):
-            return (
-                "X has a missing value (NaN, or a hole in its time stamps) at "
-                f'{place}. To interpolate gaps, fit with XRocket(missing="fill"). NaN '
-                "counts as padding only at the end of a case, in all of its channels."
-            )
-        if np.isinf(value):
-            return f"X has an infinite value ({value}) at {place}. Replace it first."
-        return (
-            f"X has the value {value:g} at {place}, too large to compute with next "
-            "to the training data. Check its unit. If it stands for a missing value, "
-            'replace it with NaN and use XRocket(missing="fill").'
-        )
+        return describe_value(value, place)
 
     def check_step(self, step: float, dated: bool, whose: str) -> None:
         """Refuse a case whose time stamps, if of the same kind, have another step."""
@@ -355,3 +343,20 @@ class Panel:
             f"fitted on the {len(channels)} channel(s) {list(channels)}. "
             "Pass those channels, or fit again."
         )
+
+
+def describe_value(value: float, place: str) -> str:
+    """Say why a value is refused, and the way out."""
+    if np.isnan(value):
+        return (
+            "X has a missing value (NaN, or a hole in its time stamps) at "
+            f'{place}. To interpolate gaps, fit with XRocket(missing="fill"). NaN '
+            "counts as padding only at the end of a case, in all of its channels."
+        )
+    if np.isinf(value):
+        return f"X has an infinite value ({value}) at {place}. Replace it first."
+    return (
+        f"X has the value {value:g} at {place}, too large to compute with next "
+        "to the training data. Check its unit. If it stands for a missing value, "
+        'replace it with NaN and use XRocket(missing="fill").'
+    )

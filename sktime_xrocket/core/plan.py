@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, partial
 from types import ModuleType
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -24,8 +24,6 @@ from sktime_xrocket.core.views import window
 FAR = 8
 #: A mean below this share of its channel's peak is rounding error.
 MEAN_NOISE = 2.0**-46
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,16 +113,6 @@ class Plan(Saved):
     def schedule(self) -> Schedule:
         """The features grouped by the work that they share."""
         return build_schedule(self.rows, self.members, self.padding)
-
-    @cached_property
-    def _derived(self) -> dict[Hashable, Any]:
-        return {}
-
-    def derive(self, make: Callable[..., T], *arguments: Hashable) -> T:
-        """Return ``make(plan, *arguments)``, which is made once and never saved."""
-        if (make, arguments) not in self._derived:
-            self._derived[make, arguments] = make(self, *arguments)
-        return self._derived[make, arguments]  # type: ignore[no-any-return]
 
     @cached_property
     def names(self) -> np.ndarray:
@@ -221,10 +209,15 @@ class Plan(Saved):
         # Successive calls mostly have the same length, and short ones would feel this.
         return lru_cache(1)(partial(_block_ranges, self.schedule.blocks))
 
+    def block_ranges(self, length: int) -> tuple[np.ndarray, np.ndarray]:
+        """Return where each block's pooled points start and stop in such a case."""
+        first, stop = self._ranges_of((length,))
+        return first[0], stop[0]
+
     def n_pooled(self, length: int) -> np.ndarray:
         """Return the number of time points that each feature pools in such a case."""
-        first, stop = self._ranges_of((length,))
-        sizes = (stop - first)[0].repeat(self.schedule.blocks["n_features"])
+        first, stop = self.block_ranges(length)
+        sizes = (stop - first).repeat(self.schedule.blocks["n_features"])
         return np.asarray(sizes[self.schedule.columns])
 
     def ranges(self, batch: Batch) -> Ranges:

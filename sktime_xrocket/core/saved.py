@@ -1,16 +1,35 @@
 """How fitted state is pickled: plain values under a format version."""
 
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 FORMAT_VERSION = 3
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True, eq=False)
 class Saved:
     """A frozen record whose pickle holds its fields and none of its caches."""
+
+    @cached_property
+    def _derived(self) -> dict[Hashable, object]:
+        return {}
+
+    def derive(
+        self, make: Callable[..., T], *arguments: Hashable, **fixed: object
+    ) -> T:
+        """Return ``make(self, *arguments, **fixed)``, made once and never saved.
+
+        ``fixed`` must be the same whenever it is given for this record.
+        """
+        if (make, arguments) not in self._derived:
+            self._derived[make, arguments] = make(self, *arguments, **fixed)
+        return cast(T, self._derived[make, arguments])
 
     def __getstate__(self) -> dict[str, Any]:
         state = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -48,6 +48,29 @@ def largest_jumps(panel: Panel) -> np.ndarray:
     return np.asarray(np.max(parts, axis=0))
 
 
+def may_have_spikes(
+    values: np.ndarray, length: int, stride: int, largest: np.ndarray
+) -> np.ndarray:
+    """Return which windows of a stretch (channels, time) could have a spike cut."""
+    limits = SPIKE_FACTOR * largest[:, None]
+    starts = np.arange(0, values.shape[1] - length + 1, stride)
+    with np.errstate(invalid="ignore", over="ignore"):
+        # A point lies within two steps of the line that it is held against.
+        if not (np.abs(np.diff(values)) > limits / 2).any():
+            return np.zeros(len(starts), bool)
+        if length < 4 or len(starts) == 1:
+            return np.ones(len(starts), bool)
+        jumps = values - _in_line(values, np.array([values.shape[1]]))
+        inner = (np.abs(jumps) > limits).any(axis=0).cumsum()
+        # The test of an end reads four points.
+        ends = values[:, (starts[:, None] + np.r_[:4, length - 4 : length]).ravel()]
+        jumps = ends - _in_line(ends, np.full(2 * len(starts), 4))
+        outer = (np.abs(jumps) > limits).any(axis=0)
+    return np.asarray(
+        (inner[starts + length - 2] > inner[starts]) | outer[::8] | outer[7::8]
+    )
+
+
 def without_spikes(panel: Panel, largest: np.ndarray, left: float = 1.0) -> Panel:
     """Return the panel with each spike cut to ``left`` times the ``largest`` jump."""
     if np.isinf(largest).all():

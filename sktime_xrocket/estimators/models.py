@@ -22,6 +22,7 @@ from sktime_xrocket.estimators.features import (
     tag_missing,
     with_transformer,
 )
+from sktime_xrocket.estimators.stream import Stream
 from sktime_xrocket.head.familiarity import Familiarity, flattened
 from sktime_xrocket.head.foreign import fit_head, needs_codes
 from sktime_xrocket.head.linear import RidgeHead, class_targets
@@ -133,7 +134,7 @@ class ModelMethods:
         if isinstance(self.estimator_, RidgeHead):
             scores = np.empty((len(panel), len(self.estimator_.coef_)))
             with one_blas_thread():
-                return engine.fill(
+                return engine.run(
                     plan, panel, compute.decided(plan, panel), scores, method
                 )
         n_cases = BATCH_VALUES // len(plan)
@@ -163,17 +164,105 @@ class ModelMethods:
         """
         self._require_fit()
         panel, models = self._read(X), list(self._outputs().values())
-        if not hasattr(models[0], "familiarity_"):
-            raise ValueError(
-                "This model was saved by a release that kept no record of its training "
-                "cases. Fit it again to use unfamiliar."
-            )
+        models[0]._require_record("unfamiliar")
         scores = []
         for model in models:
             checked = model._checked(panel)
             scores.append(model._unfamiliarity(checked, model._admitted(checked)))
         channels = pd.Index(models[0].transformer_.plan.channels, tupleize_cols=False)
         return pd.DataFrame(reduce(np.maximum, scores), panel.ids, channels)
+
+    def _require_record(self, method: str) -> None:
+        if not hasattr(self, "familiarity_"):
+            raise ValueError(
+                "This model was saved by a release that kept no record of its training "
+                f"cases. Fit it again to use {method}."
+            )
+
+    def scan(self, recording: Any, stride: Any = None) -> pd.DataFrame:
+        """Predict each window of a recording, as ``predict`` would.
+
+        Windows have the training cases' median length. None crosses a hole in the time
+        stamps, and they start anew after one. With the default head and no padding,
+        overlapping windows share their work.
+
+        Parameters
+        ----------
+        recording : DataFrame or array (n_timepoints, n_channels)
+            A memmap is read a piece at a time.
+        stride : int or duration, optional
+            From one window to the next. By default their length, as in ``windows``.
+
+        Returns
+        -------
+        DataFrame, indexed by each window's last time
+            ``prediction`` is the class or value; several targets have ``prediction[0]``
+            and so on. ``unfamiliar`` is the largest score of a channel. A classifier
+            adds ``p[<class>]`` for each class. A recording that is shorter than a
+            window gives no rows.
+
+        See Also
+        --------
+        stream : The same rows, as the recording arrives.
+        sktime_xrocket.events : The runs of one class in a timeline.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import XRocketClassifier
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> recording = np.hstack([X[0], X[10]]).T
+        >>> XRocketClassifier().fit(X, y).scan(recording)["prediction"].to_dict()
+        {99: 'standing', 199: 'running'}
+        """
+        return self.stream(stride).push(recording)
+
+    def stream(self, stride: Any = None) -> Stream:
+        """Return a stream, whose ``push(chunk)`` gives the rows of ``scan`` in turn.
+
+        Parameters
+        ----------
+        stride : int or duration, optional
+            As for ``scan``.
+
+        Returns
+        -------
+        Stream
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import XRocketClassifier
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> stream = XRocketClassifier().fit(X, y).stream(stride=10)
+        >>> len(stream.push(X[0].T[:60])), len(stream.push(X[0].T[60:]))
+        (0, 1)
+        """
+        self._require_one_output("scan and stream")
+        self._require_record("scan and stream")
+        return Stream(shallow_copy(self), stride)
+
+    def _require_one_output(self, methods: str) -> None:
+        self._require_fit()
+        if None not in self._outputs():
+            raise ValueError(
+                f"This classifier has a model for each label column. Use {methods} on "
+                "one of them, such as model.classifiers_.iloc[0, 0]."
+            )
+
+    def _answers(self, scores: np.ndarray, unfamiliarity: np.ndarray) -> np.ndarray:
+        """Return a timeline's rows as numbers, given the default head's scores."""
+        raise NotImplementedError
+
+    def _answers_of(self, checked: Panel) -> np.ndarray:
+        """Return a timeline's rows as numbers, for any head."""
+        admitted = self._admitted(checked)
+        scores = self._apply(self._raw_answers, admitted)
+        return self._answers(scores, self._unfamiliarity(checked, admitted))
+
+    def _raw_answers(self, features: np.ndarray) -> np.ndarray:
+        return np.reshape(self.estimator_.predict(features), (len(features), -1))
 
     @one_job()
     def prune(
@@ -305,19 +394,64 @@ class ClassifierMethods(ModelMethods):
         return self.classes_[class_scores(labels, len(self.classes_)).argmax(axis=1)]
 
     def _predict_proba(self, X: Any) -> np.ndarray:
-        head, checked = self.estimator_, self._checked(X)
+        checked = self._checked(X)
         panel = self._admitted(checked)
-        if hasattr(head, "predict_proba"):
-            return self._apply(head.predict_proba, panel)
-        scores = self._apply(partial(head_scores, head), panel)
-        scores = class_scores(scores, len(self.classes_))
-        if not isinstance(head, RidgeHead):
-            return np.asarray(softmax(scores, axis=1))
-        probabilities = np.asarray(softmax(scores / head.temperature_, axis=1))
+        if not isinstance(self.estimator_, RidgeHead):
+            return self._apply(self._foreign_probabilities, panel)
+        probabilities = self._calibrated(self._apply(self.estimator_.predict, panel))
         # Models that were saved before format 3 have none.
         if not hasattr(self, "familiarity_"):
             return probabilities
         return flattened(probabilities, self._unfamiliarity(checked, panel))
+
+    def _calibrated(self, scores: np.ndarray) -> np.ndarray:
+        scores = class_scores(scores, len(self.classes_))
+        return np.asarray(softmax(scores / self.estimator_.temperature_, axis=1))
+
+    def _foreign_probabilities(self, features: np.ndarray) -> np.ndarray:
+        if hasattr(self.estimator_, "predict_proba"):
+            return np.asarray(self.estimator_.predict_proba(features))
+        scores = class_scores(
+            head_scores(self.estimator_, features), len(self.classes_)
+        )
+        return np.asarray(softmax(scores, axis=1))
+
+    def _raw_answers(self, features: np.ndarray) -> np.ndarray:
+        """Return the default head's scores, or another's class and probabilities."""
+        labels = self.estimator_.predict(features)
+        if isinstance(self.estimator_, RidgeHead):
+            return np.asarray(labels)
+        codes = (
+            labels
+            if needs_codes(self.estimator_)
+            else class_codes(labels, self.classes_)
+        )
+        return np.column_stack([codes, self._foreign_probabilities(features)])
+
+    def _answers(self, scores: np.ndarray, unfamiliarity: np.ndarray) -> np.ndarray:
+        worst = unfamiliarity.max(axis=1, keepdims=True)
+        if not isinstance(self.estimator_, RidgeHead):
+            return np.hstack([scores[:, :1], worst, scores[:, 1:]])
+        codes = class_scores(scores, len(self.classes_)).argmax(axis=1)[:, None]
+        return np.hstack([codes, worst, flattened(self._calibrated(scores), worst)])
+
+    def _timeline_maker(self) -> Callable[..., pd.DataFrame]:
+        names = ["unfamiliar", *(f"p[{label}]" for label in self.classes_.tolist())]
+        columns, labels = (
+            pd.Index(["prediction", *names]),
+            pd.Series(self.classes_).array,
+        )
+
+        def timeline(answers: np.ndarray | None, times: pd.Index) -> pd.DataFrame:
+            answers = np.empty((0, len(columns))) if answers is None else answers
+            predicted = labels.take(answers[:, 0].astype(np.intp))
+            frame = pd.DataFrame(
+                dict(enumerate([predicted, *answers.T[1:]])), times, copy=False
+            )
+            frame.columns = columns
+            return frame
+
+        return timeline
 
 
 class RegressorMethods(ModelMethods):
@@ -339,3 +473,21 @@ class RegressorMethods(ModelMethods):
     def _predict(self, X: Any) -> np.ndarray:
         values = self._apply(self.estimator_.predict, self._admitted(self._checked(X)))
         return values.ravel() if values.size == len(values) else values
+
+    def _answers(self, scores: np.ndarray, unfamiliarity: np.ndarray) -> np.ndarray:
+        return np.column_stack([scores, unfamiliarity.max(axis=1)])
+
+    def _timeline_maker(self) -> Callable[..., pd.DataFrame]:
+        n_targets = self._raw_answers(self.transformer_.plan.neutral[None]).shape[1]
+        names = (
+            [f"prediction[{i}]" for i in range(n_targets)]
+            if n_targets > 1
+            else ["prediction"]
+        )
+        columns = pd.Index([*names, "unfamiliar"])
+
+        def timeline(answers: np.ndarray | None, times: pd.Index) -> pd.DataFrame:
+            answers = np.empty((0, len(columns))) if answers is None else answers
+            return pd.DataFrame(answers, times, columns, copy=False)
+
+        return timeline

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,11 @@ import pandas as pd
 from sktime_xrocket.containers import native
 from sktime_xrocket.core.pairing import in_case_order
 from sktime_xrocket.core.schedule import runs
-from sktime_xrocket.core.steps import TOLERANCE
+from sktime_xrocket.estimators.inputs.recording import (
+    SHORTEST_STEP,
+    check_time_alone,
+    points_of,
+)
 from sktime_xrocket.estimators.inputs.times import (
     find_holes,
     plain_times,
@@ -113,11 +116,7 @@ def _in_order(
         )
     if isinstance(labels, pd.Series):
         labels = in_case_order(labels, frame.index)
-    if frame.index.nlevels > 1:
-        raise ValueError(
-            "A recording is indexed by time alone. Pass a list of them, as from "
-            "[own.droplevel(0) for _, own in frame.groupby(level=0)]."
-        )
+    check_time_alone(frame.index)
     order = time_order(plain_times(frame.index), position)
     return frame.iloc[order], pd.Series(labels).iloc[order]
 
@@ -128,25 +127,10 @@ def _has_fractions(labels: pd.Series) -> bool:
 
 def _points(name: str, value: Any, times: pd.Index) -> int:
     """Return a number of points, given that or a duration."""
-    if isinstance(value, Integral) and not isinstance(value, bool | np.timedelta64):
-        points = float(value)
-    elif isinstance(value, bool | float):
-        raise ValueError(
-            f'{name} must be an integer or a duration such as "2s", got {value!r}.'
-        )
-    else:
-        steps, dated = steps_of(plain_times(times))
-        if not dated:
-            raise ValueError(
-                f"{name}={value!r} is a duration, but the recording's index holds no "
-                "dates or durations. Give a number of points."
-            )
-        points = (
-            pd.Timedelta(value).total_seconds() / np.median(steps) if len(steps) else 2
-        )
-    if points * TOLERANCE < 1:
-        raise ValueError(f"{name} must be at least one time point, got {value!r}.")
-    return round(points)
+    steps, dated = steps_of(plain_times(times))
+    # A recording without a step is too short for any window.
+    step = float(np.median(steps)) if len(steps) else SHORTEST_STEP
+    return points_of(name, value, step if dated else None)
 
 
 def _stretches(

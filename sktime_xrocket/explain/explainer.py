@@ -23,6 +23,7 @@ from sktime_xrocket.explain.importance import group_of_channels, importance_tabl
 from sktime_xrocket.explain.maps import Mapper
 from sktime_xrocket.explain.parts import take_apart
 from sktime_xrocket.explain.refits import Refit, refit_halves
+from sktime_xrocket.explain.scanned import Scanned
 from sktime_xrocket.explain.sentences import Account
 from sktime_xrocket.explain.spectrum import ABSENCE, spectrum_table
 from sktime_xrocket.explain.tested import Tested
@@ -337,6 +338,27 @@ class Explainer:
         from sktime_xrocket.explain.plotting.frequencies import plot_spectrum
 
         return plot_spectrum(self.spectrum(target, channel), self.sampling_rate, ax)
+
+    def plot_scan(self, recording: Any, stride: Any = None, ax: Any = None) -> Any:
+        """Draw a recording with the model's predictions, its doubts and its evidence.
+
+        Parameters
+        ----------
+        recording : as for the model's ``scan``
+        stride : int or duration, optional
+            By default a quarter of a window, or more on a long recording.
+        ax : matplotlib subplot, optional
+            The plot takes its place, and it becomes the panel of the signals.
+
+        Returns
+        -------
+        matplotlib axes
+        """
+        require("plot")
+        from sktime_xrocket.explain.plotting.scan import plot_scan
+
+        mapper = self._mappers[self._about_cases(None)[0]]
+        return plot_scan(Scanned.of(mapper, recording, stride), ax)
 
     def plot_feature(self, name: str | int, ax: Any = None, target: Any = None) -> Any:
         """Draw a feature's card in the place of ``ax``, which becomes its first panel.

@@ -1,6 +1,6 @@
 """The fitted default head."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
@@ -53,6 +53,19 @@ class RidgeHead(Saved):
     @staticmethod
     def _from_format_1(state: dict[str, Any]) -> dict[str, Any]:
         return state | _no_guards()
+
+    def take(self, features: np.ndarray) -> Self:
+        """Return the head of some features, as if the others had no weight."""
+        position = np.full(self.coef_.shape[1], -1)
+        position[features] = np.arange(len(features))
+        bounded = position[self.bounded_]
+        return replace(
+            self,
+            coef_=self.coef_.take(features, axis=1),
+            spread_=self.spread_[features],
+            bounded_=bounded[bounded >= 0],
+            bounds_=self.bounds_[:, bounded >= 0],
+        )
 
     def admit(self, panel: Panel) -> Panel:
         """Return checked cases with their spikes cut down."""

@@ -6,6 +6,7 @@ from sktime_xrocket.backends.cpu.layout import reader
 from sktime_xrocket.backends.cpu.prints import NO_HASH, find_prints
 from sktime_xrocket.backends.cpu.pushes import Pushes, Rivals
 from sktime_xrocket.backends.cpu.quantiles import find_quantiles
+from sktime_xrocket.backends.cpu.sliding import Slider
 from sktime_xrocket.backends.cpu.tracks import add_stretched, terms, tracks_of
 from sktime_xrocket.backends.cpu.traits import find_traits, nearest
 from sktime_xrocket.backends.cpu.vector_ir import LANES
@@ -17,6 +18,7 @@ __all__ = [
     "Pushes",
     "Rivals",
     "Score",
+    "Slider",
     "add_stretched",
     "find_prints",
     "find_quantiles",

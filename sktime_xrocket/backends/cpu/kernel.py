@@ -141,7 +141,8 @@ def _set_lanes(lanes: Lanes, cases: Cases, g: int, b: int, task: Task) -> Any:
 
 
 @register_jitable(forceinline=True)
-def _source(tables: Tables, cases: Cases, g: int, b: int) -> Source:
+def source_of(tables: Tables, cases: Cases, g: int, b: int) -> Source:
+    """Return the rows of a group that a block reads."""
     first = tables.blocks[b].first_member
     return Source(
         signal=cases.signal[g, tables.view_rows[b] :],
@@ -159,7 +160,7 @@ def work_of(tables: Any, block: Any) -> Work:
 
 
 @register_jitable(forceinline=True)
-def _fill(
+def fill_tiles(
     scratch: Scratch,
     source: Source,
     block: Any,
@@ -227,14 +228,16 @@ def count(
     )
     for g in range(len(cases.signal)):
         for b in range(task.first_block, task.stop_block):
-            block, source = tables.blocks[b], _source(tables, cases, g, b)
+            block, source = tables.blocks[b], source_of(tables, cases, g, b)
             start, stop, any_empty = _set_lanes(lanes, cases, g, b, task)
             if block.kind == MEAN:
                 sum_range(sums, source, lanes, start, stop, group)
             else:
                 n_factors = block.n_members if tables.multiply else 1
                 for at in range(start, stop, ROW):
-                    width = _fill(scratch, source, block, n_factors, group, at, stop)
+                    width = fill_tiles(
+                        scratch, source, block, n_factors, group, at, stop
+                    )
                     work = work_of(tables, block)
                     count_tile(counters, scratch.tile, work, width, n_factors)
 
@@ -257,13 +260,13 @@ def weigh(
     lanes, group = scratch.lanes, cases.group
     for g in range(len(cases.signal)):
         for b in range(task.first_block, task.stop_block):
-            block, source = tables.blocks[b], _source(tables, cases, g, b)
+            block, source = tables.blocks[b], source_of(tables, cases, g, b)
             start, stop, _ = _set_lanes(lanes, cases, g, b, task)
             terms = out[g, out_rows[b - task.first_block]]
             own = weights[block.first_feature :]
             n_factors = block.n_members if tables.multiply else 1
             for at in range(start, stop, ROW):
-                width = _fill(scratch, source, block, n_factors, group, at, stop)
+                width = fill_tiles(scratch, source, block, n_factors, group, at, stop)
                 if block.kind != MEAN:
                     work, tile = work_of(tables, block), scratch.tile
                     weigh_tile(terms[at:], own, lanes, tile, work, width, n_factors)

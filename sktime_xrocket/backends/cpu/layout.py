@@ -150,7 +150,9 @@ class Layout:
     With ``ahead``, there is room to make the next round's view while one is in use.
     """
 
-    def __init__(self, plan: Plan, batch: Batch, ahead: bool = False) -> None:
+    def __init__(
+        self, plan: Plan, batch: Batch, ahead: bool = False, interleave: bool = True
+    ) -> None:
         self.plan, stages, z = plan, plan.schedule.stages, batch.z
         n_places = 0
         if stages[-1].view != "raw":
@@ -159,7 +161,8 @@ class Layout:
             n_places = min(1 << room.bit_length(), len(stages)) if room else 1
         size = 1 if ahead else max(n_places, 1)
         n_places = 2 if ahead and n_places else n_places
-        self.signal = Signal(z, batch.lengths, group_size(batch.lengths), n_places)
+        group = group_size(batch.lengths) if interleave else 1
+        self.signal = Signal(z, batch.lengths, group, n_places)
         self.tables, self.all_rounds = plan.derive(_rounds, n_places, size)
         self.ranges = ranges = plan.ranges(batch)
         self.cases = Cases(

@@ -6,7 +6,7 @@ one row plus another, which ``_sweep`` adds into registers and offers to each th
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import reduce
-from itertools import product
+from itertools import chain, product
 from math import inf
 from typing import Any, NamedTuple
 
@@ -32,6 +32,8 @@ ROW = 8 * LANES
 ROW_STEP = 2 * LANES
 #: Values that ``flip_tile`` holds of each of its two signals.
 FLIP_STEP = 4 * LANES
+#: Values that ``score_tile`` takes, and its choices of how many scores at once.
+HALF_ROW, SCORES_AT_ONCE = ROW // 2, (1, 3, 6)
 TILE_SIZE = (N_TAPS + len(PAIRS)) * ROW
 
 #: Emits what to do with one feature, given its threshold and vectors of activations.
@@ -178,6 +180,7 @@ def _sweep(
     width: ir.Value,
     n_factors: ir.Value,
     tally: Tally,
+    widest: int = ROW,
 ) -> None:
     """Compare a tile's activations with the thresholds of one block.
 
@@ -228,11 +231,11 @@ def _sweep(
     done = b.append_basic_block()
     # Products always fill whole tiles, which keeps compiling short; 0 stands for them.
     switch = b.switch(b.select(v.exceeds(n_factors, 1), I64(0), width), done)
-    for size in range(0, ROW + 1, ROW_STEP):
+    for size in range(0, widest + 1, ROW_STEP):
         case = b.append_basic_block()
         switch.add_case(I64(size), case)
         b.position_at_end(case)
-        emit(range(0, size or ROW, LANES), multiply=size == 0)
+        emit(range(0, size or widest, LANES), multiply=size == 0)
         b.branch(done)
     b.position_at_end(done)
 
@@ -282,6 +285,46 @@ def weigh_tile(
     sizes = b.sitofp(v.load(lanes.size), zero.type)
     for i, total in zip(range(0, ROW, LANES), totals, strict=True):
         v.store(b.fadd(v.load(out, i), b.fdiv(b.load(total), sizes)), out, i)
+
+
+@step
+def score_tile(
+    v: Emitter,
+    out: ir.Value,
+    weights: ir.Value,
+    n_scores: ir.Value,
+    tile: ir.Value,
+    work: Work,
+    width: ir.Value,
+    n_factors: ir.Value,
+) -> None:
+    """Add to each score's row of ``out`` the weights (features, scores) that fire.
+
+    The scores share each comparison. Their sums fit the registers for half of a tile.
+    """
+    b = v.builder
+    zero = ir.VectorType(weights.type.pointee, LANES)(None)
+
+    def emit(size: int) -> None:
+        places = [range(k * ROW, k * ROW + HALF_ROW, LANES) for k in range(size)]
+        totals = [[v.variable(zero) for _ in row] for row in places]
+
+        def tally(
+            feature: ir.Value, limit: ir.Value, values: Iterable[ir.Value]
+        ) -> None:
+            masks = [b.fcmp_ordered(">", value, limit) for value in values]
+            for k, row in enumerate(totals):
+                weight = v.splat(b.load(v.at(weights, b.mul(feature, I64(size)), k)))
+                for total, mask in zip(row, masks, strict=False):
+                    b.store(v.add_where(mask, b.load(total), weight), total)
+
+        _sweep(v, tile, work, width, n_factors, tally, HALF_ROW)
+        for i, total in zip(chain(*places), chain(*totals), strict=True):
+            v.store(b.fadd(v.load(out, i), b.load(total)), out, i)
+
+    for size in SCORES_AT_ONCE:
+        with b.if_then(b.icmp_signed("==", n_scores, I64(size))):
+            emit(size)
 
 
 @step

@@ -1,6 +1,7 @@
 """A few numbers that say what a channel is like, and the nearest such cases."""
 
 import numpy as np
+from numba.extending import register_jitable
 
 from sktime_xrocket.backends.cpu.compiling import (
     Doubles3,
@@ -51,8 +52,11 @@ def _traits(values: Doubles3, lengths: Longs, out: Doubles3) -> None:
                 for t in range(n - lag):
                     total += abs(later[t] - x[t])
                 own[_STEPS + k] = total / max(n - lag, 0)
-            run = longest = 0
+            run = longest = n_equal = 0
             for t in range(n - 1):
+                n_equal += x[t + 1] == x[t]
+            # Unlike the count, this loop cannot use vectors.
+            for t in range(n - 1 if n_equal else 0):
                 run = run + 1 if x[t + 1] == x[t] else 0
                 longest = max(longest, run)
             own[_LEVEL], own[_SPREAD] = level, spread / n
@@ -68,7 +72,7 @@ def nearest(points: np.ndarray, known: np.ndarray, barred: np.ndarray) -> np.nda
     Parameters
     ----------
     points : float32 (cases, channels, coordinates)
-        Coordinates that are NaN are left out.
+        There is a multiple of four coordinates, and those that are NaN are left out.
     known : float32 (channels, coordinates, known cases)
     barred : bool (cases or 1, known cases)
         The pairs that may not be compared.
@@ -77,6 +81,11 @@ def nearest(points: np.ndarray, known: np.ndarray, barred: np.ndarray) -> np.nda
     work = np.empty((len(known) + 2, known.shape[2]), np.float32)
     compiled(_nearest, ("float32",))(points, known, barred, work, out)
     return np.sqrt(out)
+
+
+@register_jitable(forceinline=True)
+def _square(known: np.float32, value: np.float32) -> np.float32:
+    return (known - value) * (known - value) if value == value else np.float32(0)
 
 
 def _nearest(
@@ -94,11 +103,14 @@ def _nearest(
             squares = work[channel]
             for i in range(n_known):
                 squares[i] = 0
-            for k in range(n_coordinates):
-                value, row = points[case, channel, k], known[channel, k]
-                if value == value:
-                    for i in range(n_known):
-                        squares[i] += (row[i] - value) * (row[i] - value)
+            own, rows = points[case, channel], known[channel]
+            # Four coordinates share one pass over the squares.
+            for k in range(0, n_coordinates, 4):
+                a, b, c, d = own[k], own[k + 1], own[k + 2], own[k + 3]
+                for i in range(n_known):
+                    squares[i] += (
+                        _square(rows[k, i], a) + _square(rows[k + 1, i], b)
+                    ) + (_square(rows[k + 2, i], c) + _square(rows[k + 3, i], d))
             for i in range(n_known):
                 context[i] += min(squares[i], limit)
         for channel in range(n_channels):

@@ -126,6 +126,13 @@ class Emitter:
             signs = self._call("fshl", signs, gap, one)
         return b.add(counts, b.trunc(self._call("ctpop", signs), COUNTS))
 
+    def add_where(self, mask: ir.Value, total: ir.Value, value: ir.Value) -> ir.Value:
+        """Return ``total``, plus ``value`` in the lanes of the mask."""
+        b = self.builder
+        if WIDE:
+            return b.select(mask, b.fadd(total, value), total)
+        return b.fadd(total, b.select(mask, value, value.type(None)))
+
     def _call(self, name: str, *arguments: ir.Value) -> ir.Value:
         """Call an LLVM intrinsic whose arguments and result are of one vector type."""
         vector = arguments[0].type

@@ -87,6 +87,13 @@ def find_holes(times: pd.Index, steps: np.ndarray, strict: bool = False) -> np.n
     if len(steps) < 2 or steps.max() <= HOLE * steps.min():
         return _NO_HOLES
     usual = np.quantile(steps, 0.5 if strict else 0.9, method="lower")
+    return holes_beyond(times, steps, usual, strict)
+
+
+def holes_beyond(
+    times: pd.Index, steps: np.ndarray, usual: float, strict: bool
+) -> np.ndarray:
+    """Return what ``find_holes`` does, given the usual step."""
     holes = np.flatnonzero(steps > HOLE * usual)
     if not isinstance(times, pd.DatetimeIndex) or len(holes) == 0:
         return holes

@@ -49,6 +49,16 @@ def axes_of_size(ax: Axes | None, size: tuple[float, float]) -> Axes:
     return pyplot.subplots(figsize=size, layout="constrained")[1] if ax is None else ax
 
 
+def split_axes(ax: Axes, heights: list[float], own: int = 0) -> list[Axes]:
+    """Return panels, one below another, in the place of ``ax``, which becomes one."""
+    if (place := ax.get_subplotspec()) is None:
+        raise ValueError("This plot has several panels, so ax must be a subplot.")
+    grid = place.subgridspec(len(heights), 1, height_ratios=heights)
+    ax.set_subplotspec(grid[own])
+    add = ax.figure.add_subplot
+    return [ax if row == own else add(grid[row]) for row in range(len(heights))]
+
+
 def time_axis(
     ax: Axes, shown: range, sampling_rate: float | None, dates: Any = None
 ) -> np.ndarray:
@@ -69,6 +79,8 @@ def time_axis(
         form = next(form for least, form in _DATE_FORMS if apart >= least)
         if apart >= 86_400 and (ticks == ticks.normalize()).all():
             form = _DAY
+        elif form == "%H:%M" and ticks.second.any():
+            form += ":%S"
         labels = ticks.strftime(form)
         ax.set_xticks(
             known[::step], labels.str[:-3] if "f" in form and apart > 1e-3 else labels

@@ -1,9 +1,11 @@
 """The case plot: each channel in its own units, on a background coloured by its map."""
 
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colorbar import Colorbar
 
 from sktime_xrocket.explain.plotting.axes import (
     INK,
@@ -36,7 +38,24 @@ def plot_case(explanation: Result, i: int, ax: Axes | None) -> Axes:
     times = time_axis(
         ax, range(length), explanation.sampling_rate, explanation.dates[i]
     )
-    half_step = (times[1] - times[0]) / 2 if length > 1 else 0.5
+    bar = draw_bands(ax, explanation.channels, times, signal, values, times, filled)
+    bar.set_label("lowers ← → raises" if explanation.regression else "against ← → for")
+    set_title(ax, *_title(explanation, i), width=56)
+    return ax
+
+
+def draw_bands(
+    ax: Axes,
+    channels: Sequence[Hashable],
+    times: np.ndarray,
+    signal: np.ndarray,
+    values: np.ndarray,
+    spanned: np.ndarray,
+    filled: np.ndarray | None = None,
+) -> Colorbar:
+    """Draw a signal (channels, times) on values whose columns share ``spanned``."""
+    n_channels = len(channels)
+    half_step = (spanned[1] - spanned[0]) / 2 if len(spanned) > 1 else 0.5
     limit = np.abs(values).max() or 1.0
     image = ax.imshow(
         values,
@@ -46,19 +65,19 @@ def plot_case(explanation: Result, i: int, ax: Axes | None) -> Axes:
         vmax=1.3 * limit,
         aspect="auto",
         interpolation="nearest",
-        extent=(-half_step, times[-1] + half_step, n_channels - 0.5, -0.5),
+        extent=(-half_step, spanned[-1] + half_step, n_channels - 0.5, -0.5),
     )
     ticks: dict[float, str] = {}
     for row, series in enumerate(signal):
         if row:
             ax.axhline(row - 0.5, color="white", linewidth=1.5)
-        if not np.isfinite(series).all():
+        if not len(known := series[np.isfinite(series)]):
             ticks[row] = "missing"
             continue
-        middle, size = (series.max() + series.min()) / 2, np.ptp(series) or 1.0
+        middle, size = (known.max() + known.min()) / 2, np.ptp(known) or 1.0
         drawn = row - FILL * (series - middle) / size
-        ax.plot(times, drawn, color=INK, linewidth=0.9 if length < 500 else 0.4)
-        if filled[row].any():
+        ax.plot(times, drawn, color=INK, linewidth=0.9 if len(times) < 500 else 0.4)
+        if filled is not None and filled[row].any():
             marks = mark_filled(ax, times, drawn, filled[row])
             ax.legend(
                 [marks],
@@ -69,23 +88,18 @@ def plot_case(explanation: Result, i: int, ax: Axes | None) -> Axes:
                 frameon=False,
                 borderaxespad=0,
             )
-        ticks |= {row - FILL * (v - middle) / size: f"{v:.10g}" for v in _ticks(series)}
+        ticks |= {row - FILL * (v - middle) / size: f"{v:.10g}" for v in _ticks(known)}
     rows = range(0, n_channels, 1 + n_channels // 50)
-    ax.set_yticks(
-        rows, [text(channel_words(explanation.channels[row]), 28) for row in rows]
-    )
+    ax.set_yticks(rows, [text(channel_words(channels[row]), 28) for row in rows])
     ax.set_ylim(n_channels - 0.5, -0.5)
     ax.tick_params(axis="y", length=0)
     ax.spines[["top", "left"]].set_visible(False)
     if n_channels <= MOST_SCALED:
         scale = ax.secondary_yaxis("right")
         scale.set_yticks(list(ticks), list(ticks.values()), fontsize="x-small")
-
     bar = ax.figure.colorbar(image, ax=ax, pad=0.02, aspect=18 + n_channels)
     bar.ax.set_ylim(-limit, limit)
-    bar.set_label("lowers ← → raises" if explanation.regression else "against ← → for")
-    set_title(ax, *_title(explanation, i), width=56)
-    return ax
+    return bar
 
 
 def _ticks(series: np.ndarray) -> list[float]:

@@ -12,6 +12,7 @@ from sktime_xrocket.explain.plotting.axes import (
     RED,
     axes_of_size,
     set_title,
+    split_axes,
     text,
 )
 from sktime_xrocket.explain.result import Result
@@ -66,11 +67,8 @@ def step_words(result: Result, i: int) -> str:
 def plot_forecast(result: Result, i: int, ax: Axes | None) -> Axes:
     """Draw three panels in the place of ``ax``, which becomes the first."""
     ax, i = axes_of_size(ax, FORECAST_SIZE), range(len(result))[i]
-    figure, place = ax.figure, ax.get_subplotspec()
-    if place is None:
-        raise ValueError("The plot has three panels, so ax must be a subplot.")
-    grid = place.subgridspec(3, 1, height_ratios=[1, 0.8, 1.1])
-    ax.set_subplotspec(grid[0])
+    _, of_dates, of_sum = split_axes(ax, [1, 0.8, 1.1])
+    of_dates.sharex(ax)
     draw_series(result, i, ax)
     size = abs(result.values[i]).sum() / 2
     set_title(
@@ -78,8 +76,8 @@ def plot_forecast(result: Result, i: int, ax: Axes | None) -> Axes:
         f"Why {result.channels[0]} is forecast at {amount(result.scores[i], size)} "
         f"for {step_words(result, i)}",
     )
-    _draw_dates(result, i, figure.add_subplot(grid[1], sharex=ax))
-    _draw_sum(result, i, figure.add_subplot(grid[2]), size)
+    _draw_dates(result, i, of_dates)
+    _draw_sum(result, i, of_sum, size)
     return ax
 
 

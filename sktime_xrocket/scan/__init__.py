@@ -1,0 +1,1 @@
+"""Predictions along a recording, for windows that overlap."""
