@@ -2,7 +2,13 @@
 
 from importlib.util import find_spec
 
-_MODULES = {"torch": "torch", "plot": "matplotlib", "aeon": "aeon", "dask": "dask"}
+_MODULES = {
+    "torch": "torch",
+    "plot": "matplotlib",
+    "aeon": "aeon",
+    "dask": "dask",
+    "onnx": "onnxscript",
+}
 
 
 def require(extra: str) -> None:

@@ -10,7 +10,7 @@ from sktime_xrocket.backends import choice
 torch = pytest.importorskip("torch")
 
 from sktime_xrocket.backends.torch import backend  # noqa: E402
-from sktime_xrocket.backends.torch.layers import Layers  # noqa: E402
+from sktime_xrocket.backends.torch.counter import Counter  # noqa: E402
 
 X = np.random.default_rng(0).normal(size=(40, 2, 50))
 
@@ -29,7 +29,7 @@ def gpu(monkeypatch):
     monkeypatch.setattr(choice, "_gpu_repays", lambda work: not choice._gpu_failed)
     monkeypatch.setattr(backend, "is_fused", lambda device: True)
     monkeypatch.setattr(
-        backend, "new_counter", lambda plan, device: Layers(plan).to(device)
+        backend, "Counter", lambda plan, device, fused: Counter(plan, device, False)
     )
     monkeypatch.setattr(backend.TorchBackend, "count", spy)
     for name in ("CPU_BATCH", "GPU_BATCH"):

@@ -16,12 +16,13 @@ LAYERS = [
     {"backends"},
     {"engine"},
     {"head"},
-    {"forecast", "scan"},
+    {"forecast", "scan", "deploy"},
     {"explain"},
     {"estimators"},
     {"aeon", "nn", "distributed", "__init__"},
     {"__main__"},
 ]
+REACHING_UP = {"estimators/features.py", "estimators/models.py"}
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
 MODULES = sorted(str(path.relative_to(ROOT)) for path in ROOT.rglob("*.py"))
 
@@ -39,7 +40,7 @@ def imports(module, top_level_only=False):
 def test_a_module_imports_nothing_above_it(module):
     own = RANK[Path(module).parts[0].removesuffix(".py")]
     # Only `to_torch` reaches up, when it is called, for the class that it returns.
-    for name in imports(module, top_level_only=module == "estimators/features.py"):
+    for name in imports(module, top_level_only=module in REACHING_UP):
         if name[0] == "sktime_xrocket":
             assert RANK.get(name[1], RANK["__init__"]) <= own, name
         elif module.startswith("core/"):

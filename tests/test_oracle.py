@@ -17,7 +17,8 @@ BACKENDS = {"numba": ("numba", None)}
 if find_spec("torch"):
     import torch
 
-    from sktime_xrocket.backends.torch.backend import find_device, new_counter
+    from sktime_xrocket.backends.torch.backend import find_device, is_fused
+    from sktime_xrocket.backends.torch.counter import Counter
 
     BACKENDS["torch"] = ("torch", "cpu")
     if torch.cuda.is_available():
@@ -35,9 +36,9 @@ def run(model, cases, backend):
     features = other.transform(cases)
     if backend != "numba":
         device = find_device(other.device)
-        counter = other.plan.derive(new_counter, device)
-        fused = INTERPRETED or (backend == "cuda" and find_spec("triton"))
-        assert type(counter).__name__ == ("FusedCounter" if fused else "Layers")
+        fused = INTERPRETED or (backend == "cuda" and bool(find_spec("triton")))
+        assert is_fused(device) == fused
+        assert (other.plan.derive(Counter, device, fused).kernel is not None) == fused
     return features
 
 

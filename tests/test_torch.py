@@ -13,6 +13,7 @@ torch = pytest.importorskip("torch")
 
 from sktime_xrocket.backends.torch import backend as torch_backend  # noqa: E402
 from sktime_xrocket.backends.torch import layers as torch_layers  # noqa: E402
+from sktime_xrocket.deploy.tensors import on_device  # noqa: E402
 from sktime_xrocket.nn import XRocketEncoder  # noqa: E402
 
 DEVICES = ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"]
@@ -52,6 +53,15 @@ def test_padding_may_hold_anything(x, rng):
     assert_array_equal(
         features.cpu(), XRocket(3000, 60, views="all").fit_transform(cases)
     )
+
+
+def test_the_path_for_other_devices_reads_padding_gaps_and_faults(x):
+    fitted, lengths = encoder(missing="fill").fit(x), np.arange(49, 61)
+    x[2, 1, 7] = x[3, :, 55:] = torch.nan
+    assert on_device(fitted.plan, x, lengths).equal(fitted(x, lengths))
+    x[4, 2, 9] = torch.inf
+    with pytest.raises(ValueError, match="case 4, channel 2, time point 9"):
+        on_device(fitted.plan, x, lengths)
 
 
 def test_trains_a_head(motions):
@@ -111,10 +121,11 @@ def test_chunks_and_batches_change_nothing(x, monkeypatch):
     model = XRocket(600, backend="torch", device=x.device).fit(X)
     for kind in ("CPU", "GPU"):
         monkeypatch.setattr(torch_layers, f"{kind}_CHUNK", 84 * 25)
-        monkeypatch.setattr(torch_backend, f"{kind}_BATCH", 1000)
+        monkeypatch.setattr(torch_backend, f"{kind}_BATCH", 3000)
+    monkeypatch.setattr(torch_backend, "GPU_PIECE", 1)
     expected = XRocket(600).fit_transform(X)
     assert_array_equal(model.transform(X), expected)
-    assert_array_equal(model.to_torch()(x).cpu(), expected)
+    assert_array_equal(on_device(model.plan, x, np.full(12, 60)).cpu(), expected)
 
 
 def test_global_state_is_left_alone(x):

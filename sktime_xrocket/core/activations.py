@@ -6,6 +6,7 @@ from sktime_xrocket.core.batch import Batch
 from sktime_xrocket.core.kernels import mix, partial_sums, read_taps
 from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.plan import Plan
+from sktime_xrocket.core.ranges import Margins, pooled_range
 from sktime_xrocket.core.schedule import stage_views
 from sktime_xrocket.progress import progress
 
@@ -13,11 +14,11 @@ from sktime_xrocket.progress import progress
 def _block_activations(
     plan: Plan, position: int, signal: np.ndarray, start: int, stop: int
 ) -> np.ndarray:
-    """Return ``a(t)`` of a block's features as (features, cases, stop - start)."""
+    """Return ``a(t)`` of a block's features as (cases, features, stop - start)."""
     block, cells = plan.schedule.blocks[position], plan.schedule.cells_of(position)
     channels = plan.combinations[block["combination"]]
     if block["kind"] != Kind.SHAPE:
-        return signal[None, :, channels[0], start:stop]
+        return signal[:, channels[0], None, start:stop]
     dilation, signs = int(block["dilation"]), plan.signs[block["combination"]]
     taps = [
         read_taps(np, signal[:, c], dilation, start, stop) * sign
@@ -26,15 +27,15 @@ def _block_activations(
 
     def convolve(taps: np.ndarray) -> np.ndarray:
         rows = partial_sums(np, taps)
-        activation = rows.take(cells["pair_row"], axis=0)
-        activation += rows.take(cells["last_tap"], axis=0)
+        activation = rows.take(cells["pair_row"], axis=1)
+        activation += rows.take(cells["last_tap"], axis=1)
         return activation
 
     if plan.multiply:
         by_cell = mix(map(convolve, taps), multiply=True)
     else:
         by_cell = convolve(mix(taps, multiply=False))
-    return np.asarray(by_cell.repeat(cells["n_features"], axis=0))
+    return np.asarray(by_cell.repeat(cells["n_features"], axis=1))
 
 
 def activations(plan: Plan, values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
@@ -57,9 +58,11 @@ def _activations(plan: Plan, batch: Batch) -> np.ndarray:
             for start in range(0, length, step):
                 stop = min(start + step, length)
                 values = _block_activations(plan, b, signal, start, stop)
-                times, ends = np.arange(start, stop), batch.lengths[:, None]
-                exists = (times >= block["before"]) & (times < ends - block["after"])
-                own[..., start:stop] = np.where(exists, values, np.nan).swapaxes(0, 1)
+                own[..., start:stop] = values
+            margin = Margins(block["before"], block["after"])
+            first, last = pooled_range(margin, 0, 1, batch.lengths[:, None, None])
+            times = np.arange(length)
+            np.copyto(own, np.nan, where=(times < first) | (times >= last))
             if batch.absent is not None:
                 channels = list(plan.combinations[block["combination"]])
                 own[batch.absent[:, channels].any(axis=1)] = np.nan

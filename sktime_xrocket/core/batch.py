@@ -28,6 +28,15 @@ class Batch(NamedTuple):
     absent: np.ndarray | None
 
 
+def standard_scores(
+    xp: ModuleType, values: Array, center: Array, scale: Array
+) -> Array:
+    """Return (cases, channels, time) in float64, less the centre and over the scale."""
+    z = xp.asarray(values, dtype=xp.float64, device=values.device) - center[:, None]
+    z /= scale[:, None]
+    return z
+
+
 def standardize(
     xp: ModuleType,
     values: Array,
@@ -42,11 +51,13 @@ def standardize(
     if lengths.min() < values.shape[2]:
         ends = xp.asarray(lengths[:, None, None], device=device, copy=True)
         inside = xp.arange(values.shape[2], device=device) < ends
-    z = xp.asarray(values, dtype=xp.float64, copy=True)
-    z -= xp.asarray(center[:, None], device=device, copy=True)
-    z /= xp.asarray(scale[:, None], device=device, copy=True)
+    z = standard_scores(
+        xp,
+        values,
+        *(xp.asarray(own, device=device, copy=True) for own in (center, scale)),
+    )
     absent = None
     if (lacking := xp.isnan(z[..., 0])).any():
         z[lacking], absent = 0, np.array(lacking.tolist())
-    z = xp.asarray(blank(xp, z, inside), dtype=getattr(xp, precision))
+    z = xp.asarray(blank(xp, z, inside), dtype=getattr(xp, precision), device=device)
     return Batch(z, inside, lengths, absent)

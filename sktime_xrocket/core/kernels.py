@@ -31,12 +31,7 @@ PATTERNS = np.array([[2 if j in h else -1 for j in range(N_TAPS)] for h in _HEAV
 TAP_ORDER = np.array([(a, b, c) if b <= CENTER else (b, c, a) for a, b, c in _HEAVY])
 
 PAIRS, _PAIR_OF_KERNEL = np.unique(TAP_ORDER[:, :2], axis=0, return_inverse=True)
-_PAIR_RUNS = [
-    (int(tap), N_TAPS + int(row), int(n))
-    for tap, row, n in zip(
-        *np.unique(PAIRS[:, 0], return_index=True, return_counts=True), strict=True
-    )
-]
+_FIRST_OF_PAIR, _SECOND_OF_PAIR = PAIRS.T.tolist()
 
 #: (84, 2) the two rows of ``partial_sums`` that add up to each kernel's activation.
 KERNEL_ROWS = np.stack([N_TAPS + _PAIR_OF_KERNEL.ravel(), TAP_ORDER[:, 2]], axis=1)
@@ -62,23 +57,18 @@ def shifted(
 def read_taps(
     xp: ModuleType, signal: Array, dilation: int, start: int, stop: int
 ) -> Array:
-    """Return what the nine taps see: (..., length) to (9, ..., stop - start)."""
+    """Return what the nine taps see: (..., length) to (..., 9, stop - start)."""
     offsets = [(j - CENTER) * dilation for j in range(N_TAPS)]
-    return xp.stack([shifted(xp, signal, o, start, stop) for o in offsets])
+    return xp.stack([shifted(xp, signal, o, start, stop) for o in offsets], axis=-2)
 
 
 def partial_sums(xp: ModuleType, taps: Array) -> Array:
-    """Return the 9 heavy taps and then the 16 shared sums: (9, ...) to (25, ...)."""
-    steps = taps - taps[CENTER]
-    total = mix(steps, multiply=False)
-    shape = (N_TAPS + len(PAIRS), *taps.shape[1:])
-    rows = xp.empty(shape, dtype=taps.dtype, device=taps.device)
-    heavy = xp.multiply(steps, 3, out=rows[:N_TAPS])
-    first = heavy - total
-    # Pairs that start with the same tap stand together and end in successive taps.
-    for tap, row, n in _PAIR_RUNS:
-        xp.add(first[tap], heavy[tap + 1 : tap + 1 + n], out=rows[row : row + n])
-    return rows
+    """Turn taps (..., 9, time) into 25 rows: 9 heavy taps, and 16 shared sums."""
+    steps = taps - taps[..., CENTER : CENTER + 1, :]
+    total = mix((steps[..., j : j + 1, :] for j in range(N_TAPS)), multiply=False)
+    heavy = steps * 3
+    pairs = (heavy - total)[..., _FIRST_OF_PAIR, :] + heavy[..., _SECOND_OF_PAIR, :]
+    return xp.concat([heavy, pairs], axis=-2)
 
 
 def mix(parts: Iterable[Array], multiply: bool) -> Array:

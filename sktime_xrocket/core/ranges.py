@@ -79,5 +79,6 @@ def pool(
     which a back end adds.
     """
     values = (totals / sizes.clip(1, None)).clip(-LARGEST_MEAN, LARGEST_MEAN)
-    values = xp.asarray(xp.where(abs(values) > noise, values, 0), dtype=xp.float32)
+    values = xp.where(abs(values) > noise, values, 0)
+    values = xp.asarray(values, dtype=xp.float32, device=values.device)
     return xp.where(sizes > 0, values, neutral)

@@ -4,9 +4,11 @@ A view that averages spreads such a point over its window, and a mean has no bou
 """
 
 from dataclasses import replace
+from types import ModuleType
 
 import numpy as np
 
+from sktime_xrocket.core.kernels import Array
 from sktime_xrocket.core.panel import Panel
 
 #: A spike jumps this many times as far as any point in training.
@@ -16,36 +18,77 @@ SPIKE_FACTOR = 3
 STEP_FACTOR = 5
 
 
-def _median(a: np.ndarray, b: np.ndarray, c: np.ndarray) -> np.ndarray:
-    return np.asarray(np.minimum(np.maximum(a, np.minimum(b, c)), np.maximum(b, c)))
+def _median(xp: ModuleType, a: Array, b: Array, c: Array) -> Array:
+    return xp.minimum(xp.maximum(a, xp.minimum(b, c)), xp.maximum(b, c))
 
 
-def _in_line(points: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """Return the running median of three, of cases that are laid end to end."""
-    lines = np.empty_like(points)
-    lines[:, 1:-1] = _median(points[:, 1:-1], points[:, :-2], points[:, 2:])
-    stops = np.cumsum(lengths)
-    ends = np.concatenate([stops - lengths, stops - 1])
-    lines[:, ends] = points[:, ends]
-    # Tukey's rule: an end is in line between its neighbour and their extrapolation.
-    inward = np.concatenate([lengths > 3, -1 * (lengths > 3)])
-    near, far = lines[:, ends + inward], lines[:, ends + 2 * inward]
-    lines[:, ends] = _median(points[:, ends], near, 3 * near - 2 * far)
-    return lines
+def _in_line(xp: ModuleType, cases: Array) -> Array:
+    """Return the running median of three along the last axis."""
+    if cases.shape[-1] < 3:
+        return cases
+    lines = _median(xp, cases[..., 1:-1], cases[..., :-2], cases[..., 2:])
+    first, last = cases[..., :1], cases[..., -1:]
+    if cases.shape[-1] > 3:
+        # Tukey's rule: an end is in line between its neighbour and their extrapolation.
+        first, last = (
+            _median(xp, end, near, 3 * near - 2 * far)
+            for end, near, far in [
+                (first, lines[..., :1], lines[..., 1:2]),
+                (last, lines[..., -1:], lines[..., -2:-1]),
+            ]
+        )
+    return xp.concat([first, lines, last], axis=-1)
 
 
-def _jumps(panel: Panel, span: slice) -> np.ndarray:
-    points = panel.points(span)
+def spikes_cut(
+    xp: ModuleType, cases: Array, largest: Array, left: float = 1.0
+) -> Array:
+    """Cut the spikes of float64 (..., channels, time) to ``left`` times ``largest``."""
+    if cases.shape[-1] < 3:
+        return cases
+    line = _in_line(xp, cases)
+    jumps, steps = cases - line, abs(cases[..., 1:] - cases[..., :-1])
+    rank = 3 * (steps.shape[-1] - 1) // 4
+    ordered = np.sort(steps) if xp is np else steps.sort().values
+    limits = xp.maximum(
+        SPIKE_FACTOR * largest, STEP_FACTOR * ordered[..., rank : rank + 1]
+    )
+    middle = cases[..., :-2] / 2 + cases[..., 2:] / 2
+    line = xp.concat([line[..., :1], middle, line[..., -1:]], axis=-1)
+    return xp.where(
+        abs(jumps) > limits, line + xp.sign(jumps) * (left * largest), cases
+    )
+
+
+def _jumps(cases: np.ndarray) -> np.ndarray:
+    cases = np.asarray(cases, np.float64)
     # A channel that no feature reads may hold anything.
     with np.errstate(invalid="ignore", over="ignore"):
-        points -= _in_line(points, panel.lengths[span])
-    return np.abs(points, out=points)
+        return np.abs(cases - _in_line(np, cases))
+
+
+def _largest_of_each(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Return the largest jump (cases, channels) of padded cases."""
+    if lengths.min() == values.shape[2]:
+        return np.asarray(np.fmax.reduce(_jumps(values), axis=2, initial=0))
+    # Each case's last four points are tested apart, where its end is the array's.
+    inner = (
+        np.arange(values.shape[2])
+        < np.where(lengths > 3, lengths - 1, 0)[:, None, None]
+    )
+    last = np.take_along_axis(
+        values, (lengths[:, None, None] + np.arange(-4, 0)).clip(0), 2
+    )
+    ends = np.where(lengths[:, None] > 3, _jumps(last)[..., 3], 0)
+    ends[lengths == 3] = _jumps(values[lengths == 3, :, :3]).max(axis=2, initial=0)
+    return np.asarray(
+        np.fmax(np.fmax.reduce(_jumps(values), 2, initial=0, where=inner), ends)
+    )
 
 
 def largest_jumps(panel: Panel) -> np.ndarray:
     """Return how far, at most, a point of each channel lies beyond both neighbours."""
-    parts = [np.fmax.reduce(_jumps(panel, s), 1, initial=0) for s in panel.spans()]
-    return np.asarray(np.max(parts, axis=0))
+    return np.asarray(panel.summarize(_largest_of_each).max(axis=0))
 
 
 def may_have_spikes(
@@ -58,43 +101,30 @@ def may_have_spikes(
         # A point lies within two steps of the line that it is held against.
         if not (np.abs(np.diff(values)) > limits / 2).any():
             return np.zeros(len(starts), bool)
-        if length < 4 or len(starts) == 1:
-            return np.ones(len(starts), bool)
-        jumps = values - _in_line(values, np.array([values.shape[1]]))
-        inner = (np.abs(jumps) > limits).any(axis=0).cumsum()
-        # The test of an end reads four points.
-        ends = values[:, (starts[:, None] + np.r_[:4, length - 4 : length]).ravel()]
-        jumps = ends - _in_line(ends, np.full(2 * len(starts), 4))
-        outer = (np.abs(jumps) > limits).any(axis=0)
-    return np.asarray(
-        (inner[starts + length - 2] > inner[starts]) | outer[::8] | outer[7::8]
+    if length < 4 or len(starts) == 1:
+        return np.ones(len(starts), bool)
+    inner = (_jumps(values) > limits).any(axis=0).cumsum()
+    # The test of an end reads four points.
+    first, last = (
+        _jumps(values[:, own[:, None] + np.arange(4)])
+        for own in (starts, starts + length - 4)
     )
+    outer = (np.fmax(first[..., 0], last[..., 3]) > limits).any(axis=0)
+    return np.asarray((inner[starts + length - 2] > inner[starts]) | outer)
 
 
 def without_spikes(panel: Panel, largest: np.ndarray, left: float = 1.0) -> Panel:
     """Return the panel with each spike cut to ``left`` times the ``largest`` jump."""
     if np.isinf(largest).all():
         return panel
-    limits, changed = SPIKE_FACTOR * largest[:, None], {}
-    for span in panel.spans():
-        beyond = _jumps(panel, span) > limits
-        if not beyond.any():
-            continue
-        times = np.flatnonzero(beyond.any(axis=0))
-        for i in span.start + np.unique(panel.take(span).locate(times)[0]):
-            case = np.array(panel.case(i), np.float64)
-            with np.errstate(invalid="ignore", over="ignore"):
-                in_line = _in_line(case, panel.lengths[i : i + 1])
-                jumps = case - in_line
-                steps = abs(np.diff(case))
-            usual = np.quantile(steps, 0.75, axis=1, method="lower", keepdims=True)
-            spikes = abs(jumps) > np.maximum(limits, STEP_FACTOR * usual)
-            if spikes.any():
-                in_line[:, 1:-1] = case[:, :-2] / 2 + case[:, 2:] / 2
-                case[spikes] = (in_line + np.copysign(left * largest[:, None], jumps))[
-                    spikes
-                ]
-                changed[i] = case
+    changed = {}
+    beyond = panel.summarize(_largest_of_each) > SPIKE_FACTOR * largest
+    for i in np.flatnonzero(beyond.any(axis=1)).tolist():
+        case = np.asarray(panel.case(i), np.float64)
+        with np.errstate(invalid="ignore", over="ignore"):
+            cut = spikes_cut(np, case, largest[:, None], left)
+        if not np.array_equal(cut, case, equal_nan=True):
+            changed[i] = cut
     if not changed:
         return panel
     return replace(panel, cases=[changed.get(i, c) for i, c in enumerate(panel.cases)])

@@ -115,6 +115,8 @@ class Views:
 
     def __init__(self, xp: ModuleType, z: Array, inside: Array | None) -> None:
         self.xp, self.z, self.inside = xp, z, inside
+        # While it is exported, the number of cases is a symbol, which must stay free.
+        self._n_cases = z.shape[0] if type(z.shape[0]) is int else 1
         self._view = ""
         self._kept: dict[Step, Array] = {}
 
@@ -123,7 +125,7 @@ class Views:
         if view != self._view:
             self._view, self._kept = view, {}
         slots = {Slot.Z: self.z, Slot.VIEW: self.z}
-        small = prod(self.z.shape) <= _KEPT_VALUES
+        small = prod(self.z.shape[1:]) * self._n_cases <= _KEPT_VALUES
         # numpy copies rows shorter than its buffer into it, which triples the time.
         with np.errstate():
             np.setbufsize(256)
@@ -142,12 +144,14 @@ class Views:
             return xp.abs(first)
         if step.action == Action.MEAN:
             return blank(xp, first * (1 / step.width), self.inside)
-        early, late = slice(-abs(offset)), slice(abs(offset), None)
-        here, there = (early, late) if offset > 0 else (late, early)
+        # No array is written into, which an exported graph could only do by a scatter.
+        size = abs(offset)
         if step.action == Action.SLOPE:
-            result = xp.zeros_like(first)
-            xp.subtract(first[..., here], second[..., there], out=result[..., here])
-            return blank(xp, result, self.inside)
-        result = first if step.first == step.target else xp.asarray(first, copy=True)
-        xp.add(result[..., here], second[..., there], out=result[..., here])
-        return result
+            steps = first[..., size:] - second[..., :-size]
+            slope = xp.concat([xp.zeros_like(first[..., :size]), steps], axis=-1)
+            return blank(xp, slope, self.inside)
+        if offset > 0:
+            parts = [first[..., :-size] + second[..., size:], first[..., -size:]]
+        else:
+            parts = [first[..., :size], first[..., size:] + second[..., :-size]]
+        return xp.concat(parts, axis=-1)

@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from functools import partial, reduce
 from numbers import Real
-from typing import Any, ClassVar, Self
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -14,6 +16,7 @@ from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.settings import MAX_LENGTH, check_count
 from sktime_xrocket.core.spikes import without_spikes
 from sktime_xrocket.core.targets import checked_targets, class_codes, with_sampling
 from sktime_xrocket.estimators.features import (
@@ -23,6 +26,8 @@ from sktime_xrocket.estimators.features import (
     with_transformer,
 )
 from sktime_xrocket.estimators.stream import Stream
+from sktime_xrocket.explain.parts import take_apart
+from sktime_xrocket.extras import require
 from sktime_xrocket.head.familiarity import Familiarity, flattened
 from sktime_xrocket.head.foreign import fit_head, needs_codes
 from sktime_xrocket.head.linear import RidgeHead, class_targets
@@ -33,6 +38,9 @@ from sktime_xrocket.head.source import Source, source_of
 from sktime_xrocket.head.survey import Survey, survey
 from sktime_xrocket.head.training import train_head
 from sktime_xrocket.progress import one_job
+
+if TYPE_CHECKING:
+    from sktime_xrocket.nn import XRocketModel
 
 #: Feature values that a head of the user's gets at a time.
 BATCH_VALUES = 2**24
@@ -242,6 +250,69 @@ class ModelMethods:
         self._require_one_output("scan and stream")
         self._require_record("scan and stream")
         return Stream(shallow_copy(self), stride)
+
+    def to_torch(self) -> "XRocketModel":
+        """Return a torch module from (n_cases, n_channels, n_timepoints) to scores.
+
+        It holds the features and the head, which must be linear. Its scores are those
+        of ``decision_function``, or of a regressor's ``predict``. This needs the
+        "torch" extra.
+
+        Returns
+        -------
+        sktime_xrocket.nn.XRocketModel
+
+        See Also
+        --------
+        to_onnx : The same model, to run without Python.
+        """
+        head = self._linear_head()
+        from sktime_xrocket.nn import XRocketModel
+
+        return XRocketModel(self.transformer_.to_torch(), head)
+
+    def to_onnx(self, path: str | PathLike[str], length: int | None = None) -> Path:
+        """Write the model of ``to_torch`` as one ONNX file, for any number of cases.
+
+        Its input ``x`` is float32 (n_cases, n_channels, length), or float64 where a
+        channel's offset needs that. Its output ``scores`` is float64, and NaN for a
+        case with a missing value. Its metadata lists the channels and the classes, and
+        a classifier's temperature. This needs the "onnx" extra.
+
+        Parameters
+        ----------
+        path : str or path
+        length : int, optional
+            The points in each case. By default the training cases' median.
+
+        Returns
+        -------
+        Path
+
+        See Also
+        --------
+        prune : A smaller model makes a smaller and faster file.
+        """
+        require("onnx")
+        head, plan = self._linear_head(), self.transformer_.plan
+        from sktime_xrocket.deploy.onnx_file import export
+
+        if length is None:
+            self._require_record("to_onnx without a length")
+            length = round(self.familiarity_.length)
+        check_count("length", length, MAX_LENGTH)
+        about: dict[str, Any] = {"channels": plan.channels}
+        if classes := getattr(self, "classes_", np.zeros(0)).tolist():
+            about["classes"] = classes
+        if classes and head is self.estimator_:
+            about["temperature"] = head.temperature_
+        return export(plan, head, int(length), path, about)
+
+    def _linear_head(self) -> RidgeHead:
+        self._require_one_output("to_torch and to_onnx")
+        if isinstance(self.estimator_, RidgeHead):
+            return self.estimator_
+        return take_apart(self)[None].as_ridge_head()
 
     def _require_one_output(self, methods: str) -> None:
         self._require_fit()

@@ -21,6 +21,7 @@ from sktime.transformations.adapt import TabularToSeriesAdaptor
 
 from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
+from sktime_xrocket.core.family import golden
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.explain.union import Inputs, Union, branches_of
@@ -150,6 +151,23 @@ class Parts:
         if not np.ptp(rest, axis=0).max() <= 1e-4 * np.abs(scores).max():
             return None
         return Linear(np.ascontiguousarray(weights), of_inputs, rest.mean(axis=0))
+
+    def as_ridge_head(self) -> RidgeHead:
+        """Return a head of the user's as plain weights, or refuse it if not linear."""
+        probes = golden(np.arange(8 * len(self.plan))).reshape(8, -1) / 10
+        form = self.linear_form(self.plan.neutral + probes, Inputs(np.zeros((8, 0))))
+        if form is None:
+            raise TypeError(
+                f"Only a linear head can be exported, and {type(self.head).__name__} "
+                "is not one, or follows a step that is not linear. Use the default "
+                "head, or take the features alone with transformer_.to_torch()."
+            )
+        # Two classes share one score, which is the second one's.
+        own = slice(int(self.classes is not None and len(self.classes) == 2), None)
+        spreads = np.zeros(len(self.plan))
+        return RidgeHead.unguarded(
+            form.weights[own], form.intercepts[own], spreads, 0.0
+        )
 
 
 def _through(steps: list[Any], X: Any) -> Any:

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from sktime_xrocket.core.panel import Panel
+from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.saved import Saved
 from sktime_xrocket.core.spikes import without_spikes
 
@@ -66,6 +67,20 @@ class RidgeHead(Saved):
             bounded_=bounded[bounded >= 0],
             bounds_=self.bounds_[:, bounded >= 0],
         )
+
+    def only_weighed(self, plan: Plan) -> tuple[Plan, Self]:
+        """Return the plan and the head of the features that have a weight, sorted."""
+        order = np.arange(len(plan))[plan.schedule.order]
+        kept = order[np.asarray(self.coef_.any(axis=0))[order]]
+        # A plan needs a feature, even if the head is a constant.
+        kept = kept if len(kept) else order[:1]
+        return plan.take(kept), self.take(kept)
+
+    def all_bounds(self) -> np.ndarray:
+        """Return (2, features): ``bounds_``, and infinite ones for other features."""
+        bounds = np.full((2, self.coef_.shape[1]), [[-np.inf], [np.inf]], np.float32)
+        bounds[:, self.bounded_] = self.bounds_
+        return bounds
 
     def admit(self, panel: Panel) -> Panel:
         """Return checked cases with their spikes cut down."""

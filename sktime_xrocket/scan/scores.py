@@ -26,12 +26,7 @@ class Scanner:
     """
 
     def __init__(self, head: RidgeHead, length: int, plan: Plan) -> None:
-        order = np.arange(len(plan))[plan.schedule.order]
-        weighed = np.asarray(head.coef_.any(axis=0))
-        # A plan needs a feature, even if the head is a constant.
-        weighed[order[0]] |= not weighed.any()
-        kept = order[weighed[order]]
-        self.plan, self.head = plan, head = plan.take(kept), head.take(kept)
+        self.plan, self.head = plan, head = head.only_weighed(plan)
         self.length, self.n_scores = length, len(head.coef_)
         empty, is_mean = plan.n_pooled(length) == 0, plan.kind == Kind.MEAN
         self._constant = head.intercept_ + head.coef_ @ (
@@ -82,8 +77,7 @@ class Scanner:
         scores = np.zeros(
             (self.n_scores, (batch.z.shape[2] - self.length) // stride + 1)
         )
-        bounds = np.full((2, len(plan), 1), [[[-np.inf]], [[np.inf]]], np.float32)
-        bounds[:, head.bounded_, 0] = head.bounds_
+        bounds = head.all_bounds()[..., None]
         first, stop = (ends[:, None] for ends in plan.block_ranges(self.length))
         channel = plan.members[plan.combination, 0]
         for stage, view in stage_views(np, plan.schedule, batch.z, None):

@@ -3,22 +3,23 @@
 import os
 from collections.abc import Callable, Iterable
 from importlib.util import find_spec
-from typing import Any
+from itertools import chain, pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sktime_xrocket.backends.torch.layers import Layers, Pooled, Selection, select
+from sktime_xrocket.backends.torch.counter import Counter, wide_device
+from sktime_xrocket.backends.torch.layers import Pooled
 from sktime_xrocket.core.batch import Batch
-from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.ranges import pool
-from sktime_xrocket.core.schedule import Stage, stage_views
 
 #: The most input values, and the most feature values, in one batch.
 CPU_BATCH = 2**19
 GPU_BATCH = 2**25
+#: For copying, a batch is cut into so many pieces, each of at least so many features.
+GPU_PIECES, GPU_PIECE = 4, 2**23
 
 
 def find_device(name: Any) -> torch.device:
@@ -44,37 +45,13 @@ def is_fused(device: torch.device) -> bool:
     return able and find_spec("triton") is not None
 
 
-def new_counter(plan: Plan, device: torch.device) -> Callable[..., None]:
-    """Return what counts a stage on this device: the fused kernel, or the layers."""
-    if is_fused(device):
-        from sktime_xrocket.backends.torch.triton_kernel import FusedCounter
-
-        return FusedCounter(plan, device)
-    return Layers(plan).to(device)
-
-
-def _means(plan: Plan, device: torch.device) -> dict[Stage, Selection]:
-    """Return the means of each stage that has some."""
-    found = {s: select(plan, s, Kind.MEAN) for s in plan.schedule.stages}
-    return {s: own.to(device) for s, own in found.items() if own is not None}
-
-
-def _per_feature(plan: Plan, device: torch.device) -> tuple[Tensor, ...]:
-    """Return each feature's block, noise and neutral value."""
-    blocks = plan.schedule.blocks
-    block = np.arange(len(blocks)).repeat(blocks["n_features"])
-    arrays = (block, plan.noise[block], plan.schedule.neutral)
-    return tuple(torch.tensor(array, device=device) for array in arrays)
-
-
 class TorchBackend:
     """Counts with torch on one device."""
 
     def __init__(self, plan: Plan, device: Any) -> None:
         self.plan = plan
         self.device = find_device(device)
-        #: Where float64 work runs; Apple's GPUs have none.
-        self.wide = torch.device("cpu") if self.device.type == "mps" else self.device
+        self.wide = wide_device(self.device)
         room = CPU_BATCH if self.device.type == "cpu" else GPU_BATCH
         self.batch_points = max(1, room // len(plan.channels))
         self.batch_cases = max(1, 2 * room // len(plan))
@@ -87,20 +64,11 @@ class TorchBackend:
         device = self.wide if plan.precision == "float64" else self.device
         z = batch.z.to(device)
         inside = None if batch.inside is None else batch.inside.to(device)
-        first, stop, row = (torch.tensor(a, device=device) for a in plan.ranges(batch))
-        pooled = Pooled(first.int()[row], stop.int()[row])
-        counts = z.new_zeros((len(z), len(plan)), dtype=torch.int32)
-        totals = counts.new_zeros(counts.shape, dtype=torch.float64, device=self.wide)
-        count, means = plan.derive(new_counter, device), plan.derive(_means, self.wide)
-        on_wide = Pooled(*(ends.to(self.wide) for ends in pooled))
-        for stage, signal in stage_views(torch, plan.schedule, z, inside):
-            count(stage, signal, pooled, counts)
-            if stage in means:
-                means[stage](signal.to(self.wide), on_wide, totals)
-        totals += counts.to(self.wide)
-        block, noise, neutral = plan.derive(_per_feature, self.wide)
-        sizes = (on_wide.stop - on_wide.first)[:, block]
-        return pool(torch, totals, sizes, noise, neutral)
+        ranges = plan.ranges(batch)
+        rows = ranges.row if len(ranges.first) > 1 else slice(None)
+        ends = (own[rows].astype(np.int32) for own in (ranges.first, ranges.stop))
+        pooled = Pooled(*(torch.tensor(own, device=device) for own in ends))
+        return plan.derive(Counter, device, is_fused(device))(z, inside, pooled)
 
     def count(
         self,
@@ -110,6 +78,65 @@ class TorchBackend:
         spread: Callable[..., Iterable[Any]],
     ) -> None:
         """Send one batch to the device, and write its features to ``out``."""
-        dtype = np.float32 if values.dtype == np.float32 else np.float64
-        batch = torch.from_numpy(np.array(values, dtype, order="C"))
-        torch.from_numpy(out).copy_(self.features(batch, lengths))
+        if self.device.type != "cuda":
+            torch.from_numpy(out).copy_(self.features(_tensor(values), lengths))
+            return
+        size = max(-(-len(values) // GPU_PIECES), GPU_PIECE // out.shape[1], 1)
+        pieces = [slice(i, i + size) for i in range(0, len(values), size)]
+        with torch.cuda.device(self.device):
+            self._count_while_copying(values, lengths, out, pieces)
+
+    def _count_while_copying(
+        self,
+        values: np.ndarray,
+        lengths: np.ndarray,
+        out: np.ndarray,
+        pieces: list[slice],
+    ) -> None:
+        """Count each piece while the next one arrives and the last one leaves."""
+        counting, copying = torch.cuda.current_stream(), torch.cuda.Stream()
+
+        def move(tensor: Tensor, device: Any) -> _Transfer:
+            # The host's side is pinned: by the caller going up, and by torch coming
+            # down.
+            with torch.cuda.stream(copying):
+                return _Transfer(
+                    tensor.to(device, non_blocking=True), copying.record_event()
+                )
+
+        def store(cases: slice, leaving: _Transfer) -> None:
+            leaving.done.synchronize()
+            torch.from_numpy(out[cases]).copy_(leaving.tensor)
+
+        uploads = (
+            move(_tensor(values[own]).pin_memory(), self.device) for own in pieces
+        )
+        last = None
+        for cases, (arriving, _) in zip(
+            pieces, pairwise(chain(uploads, [None])), strict=True
+        ):
+            assert arriving is not None
+            counting.wait_event(arriving.done)
+            # Without these records, one stream could reuse memory that the other reads.
+            arriving.tensor.record_stream(counting)
+            found = self.features(arriving.tensor, lengths[cases])
+            found.record_stream(copying)
+            copying.wait_stream(counting)
+            leaving = move(found, "cpu")
+            if last is not None:
+                store(*last)
+            last = cases, leaving
+        assert last is not None
+        store(*last)
+
+
+class _Transfer(NamedTuple):
+    """A copy's result, which may be read once the event is done."""
+
+    tensor: Tensor
+    done: Any
+
+
+def _tensor(values: np.ndarray) -> Tensor:
+    dtype = np.float32 if values.dtype == np.float32 else np.float64
+    return torch.from_numpy(np.array(values, dtype, order="C"))

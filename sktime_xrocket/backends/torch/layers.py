@@ -1,22 +1,23 @@
-"""The article's layers as torch modules. They run on any device.
+"""The article's layers as torch modules. They run on any device, and export to ONNX.
 
 The convolution is shifted additions in the order that ``core.kernels`` fixes, not
-``conv1d``, whose order and precision vary with the device and with autocast.
+``conv1d``, whose order and precision vary with the device and with autocast. No layer
+writes into a tensor, since each such write would be a scatter in an exported graph.
 """
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby, product
+from collections.abc import Callable, Iterator
+from functools import partial
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sktime_xrocket.core.kernels import KERNEL_ROWS, mix, partial_sums, read_taps
+from sktime_xrocket.core.kernels import CENTER, N_TAPS, PAIRS, mix, partial_sums
 from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.schedule import Stage
-from sktime_xrocket.progress import progress
 
 #: Activations held at a time: what the CPU's cache holds, or enough to keep a GPU busy.
 CPU_CHUNK = 2**20
@@ -24,215 +25,189 @@ GPU_CHUNK = 2**26
 
 
 class Pooled(NamedTuple):
-    """The range of time that each block pools, as int32 (cases, blocks)."""
+    """The range of time that each block pools, as int32 (cases or 1, blocks)."""
 
     first: Tensor
     stop: Tensor
 
-
-def _chunks(signal: Tensor, n_rows: int, times: range) -> Iterator[tuple[slice, range]]:
-    """Cut cases and time so that ``n_rows`` values for each point fit in a chunk."""
-    points = max(1, (CPU_CHUNK if signal.is_cpu else GPU_CHUNK) // max(n_rows, 32))
-    step = max(1, points // max(len(times), 1))
-    for first, start in product(
-        range(0, len(signal), step), range(0, len(times), points)
-    ):
-        yield slice(first, first + step), times[start : start + points]
+    def inside(self, blocks: Tensor, times: range) -> Tensor:
+        """Return (cases or 1, blocks, times): which points the blocks pool."""
+        points = torch.arange(times.start, times.stop, device=blocks.device)
+        first, stop = (ends.index_select(1, blocks)[..., None] for ends in self)
+        return (points >= first) & (points < stop)
 
 
-def _outside(first: Tensor, stop: Tensor, times: range) -> Tensor:
-    """Return (..., time): which of the times are not in the ranges (...)."""
-    points = torch.arange(times.start, times.stop, device=first.device)
-    return (points < first[..., None]) | (points >= stop[..., None])
+class Layer(nn.Module):
+    """A module whose buffers are arrays of the plan."""
+
+    def hold(self, **arrays: np.ndarray) -> None:
+        """Keep arrays as buffers, which follow ``to(device)``."""
+        for name, array in arrays.items():
+            self.register_buffer(name, torch.tensor(array, device="cpu"))
 
 
-class Convolution(nn.Module):
-    """Slides kernels over each channel at one dilation, over zeros beyond its ends."""
+class ChannelMixing(Layer):
+    """Adds or multiplies the channels of some combinations of one size."""
 
-    def __init__(self, kernels: np.ndarray, dilation: int) -> None:
+    def __init__(self, plan: Plan, combinations: np.ndarray) -> None:
         super().__init__()
-        self.dilation = dilation
-        self.register_buffer("rows", torch.tensor(KERNEL_ROWS[kernels]))
+        size = len(plan.combinations[combinations[0]])
+        signs = plan.signs[combinations, :size].T[..., None].astype(plan.precision)
+        self.hold(members=plan.members[combinations, :size].T, signs=signs)
+        self.multiply, self.signed = plan.multiply, bool((signs < 0).any())
 
-    def read(self, signal: Tensor, start: int, stop: int) -> Tensor:
-        """Turn one channel (cases, time) into its taps (9, cases, stop - start)."""
-        return read_taps(torch, signal, self.dilation, start, stop)
+    def forward(self, signal: Tensor, convolve: Callable[[Tensor], Tensor]) -> Tensor:
+        """Turn a view (cases, channels, time) into the combinations' activations."""
+        channels = (signal.index_select(1, own) for own in self.members)
+        if self.multiply:
+            return mix(map(convolve, channels), multiply=True)
+        if self.signed:
+            channels = (
+                own * sign for own, sign in zip(channels, self.signs, strict=True)
+            )
+        # Convolution is linear, so channels can be added before it.
+        return convolve(mix(channels, multiply=False))
 
-    def forward(self, taps: Tensor) -> Tensor:
-        """Turn taps (9, cases, time) into activations (kernels, cases, time)."""
-        sums = partial_sums(torch, taps).flatten(1)
-        # This picks and adds each kernel's two rows in one pass over memory.
-        activations = nn.functional.embedding_bag(self.rows, sums, mode="sum")
-        return activations.unflatten(1, taps.shape[1:])
 
+class Convolution(Layer):
+    """Slides some kernels over each of some signals, at one dilation."""
 
-class ChannelMixing(nn.Module):
-    """Adds or multiplies the channels of one combination."""
-
-    def __init__(self, plan: Plan, combination: int) -> None:
+    def __init__(self, cells: list[np.ndarray], dilation: int) -> None:
         super().__init__()
-        self.channels = plan.combinations[combination]
-        self.signs = plan.signs[combination].tolist()
-        self.multiply = plan.multiply
+        self.dilation, own = dilation, np.concatenate(cells)
+        signal = np.arange(len(cells)).repeat(list(map(len, cells)))
+        first = signal * (N_TAPS + len(PAIRS))
+        self.hold(pairs=first + own["pair_row"], last=first + own["last_tap"])
 
-    def forward(self, channels: Iterable[Tensor]) -> Tensor:
-        """Turn one tensor for each channel into one for the combination."""
-        pairs = zip(channels, self.signs, strict=False)
-        return mix((own if sign > 0 else -own for own, sign in pairs), self.multiply)
+    def forward(self, signals: Tensor) -> Tensor:
+        """Turn (cases, signals, time) into (cases, cells, the times with all taps)."""
+        size = signals.shape[2] - (N_TAPS - 1) * self.dilation
+        taps = [signals.narrow(2, j * self.dilation, size) for j in range(N_TAPS)]
+        rows = partial_sums(torch, torch.stack(taps, dim=2)).flatten(1, 2)
+        return rows.index_select(1, self.pairs) + rows.index_select(1, self.last)
 
 
-class ThresholdPooling(nn.Module):
-    """Counts the time points above each kernel's thresholds: PPV before dividing."""
+class ThresholdPooling(Layer):
+    """Counts the time points above each cell's thresholds: PPV before dividing."""
 
-    def __init__(self, thresholds: np.ndarray, per_kernel: np.ndarray) -> None:
+    def __init__(self, thresholds: np.ndarray, per_cell: np.ndarray) -> None:
         super().__init__()
-        # Kernels with fewer thresholds get infinite ones, which are dropped again.
-        real = np.arange(per_kernel.max()) < per_kernel[:, None]
+        # Cells with fewer thresholds get infinite ones, which are dropped again.
+        real = np.arange(per_cell.max()) < per_cell[:, None]
         table = np.full(real.shape, np.inf, thresholds.dtype)
         table[real] = thresholds
-        self.register_buffer("thresholds", torch.tensor(table.T[..., None, None]))
-        self.register_buffer("real", torch.tensor(np.flatnonzero(real)))
+        self.hold(thresholds=table[..., None], real=np.flatnonzero(real))
 
     def forward(self, activations: Tensor) -> Tensor:
-        """Turn activations (kernels, cases, time), used up, into (cases, features)."""
-        # One threshold at a time, into floats, which torch sums faster than booleans.
-        above = (
-            activations if len(self.thresholds) == 1 else torch.empty_like(activations)
-        )
-        counts = [
-            torch.gt(activations, row, out=above).sum(dim=2) for row in self.thresholds
-        ]
-        return torch.stack(counts, dim=1).flatten(0, 1)[self.real].int().T
+        """Turn activations (cases, cells, time) into counts (cases, features)."""
+        # torch sums floats faster than booleans, and a chunk's counts are exact in
+        # them.
+        counts = (activations[:, :, None] > self.thresholds).float().sum(dim=3)
+        return counts.flatten(1).index_select(1, self.real).int()
 
 
-class Branch(nn.Module):
-    """Convolution, mixing and pooling for one combination of channels."""
+class Counting(Layer):
+    """Some blocks of one stage. It goes through cases and time in bounded chunks.
 
-    def __init__(self, plan: Plan, block: int) -> None:
+    Attributes
+    ----------
+    features : ndarray
+        The sorted features that its result holds.
+    """
+
+    def __init__(self, plan: Plan, blocks: list[int]) -> None:
         super().__init__()
-        schedule, cells = plan.schedule, plan.schedule.cells_of(block)
-        self.block, record = block, schedule.blocks[block]
-        self.features = schedule.features(range(block, block + 1))
-        self.before, self.after = int(record["before"]), int(record["after"])
-        self.convolution = Convolution(cells["kernel"], int(record["dilation"]))
-        self.mixing = ChannelMixing(plan, record["combination"])
-        self.pooling = ThresholdPooling(
-            schedule.threshold[self.features], cells["n_features"]
+        schedule, self.records = plan.schedule, plan.schedule.blocks[blocks]
+        spans = (schedule.features(range(b, b + 1)) for b in blocks)
+        self.features = np.concatenate([np.arange(s.start, s.stop) for s in spans])
+        self.cells = [schedule.cells_of(b) for b in blocks]
+        self.hold(blocks=np.repeat(blocks, self.records["n_cells"]))
+        self.pooling = None
+        if self.records["kind"][0] != Kind.MEAN:
+            per_cell = np.concatenate(self.cells)["n_features"]
+            self.pooling = ThresholdPooling(schedule.threshold[self.features], per_cell)
+
+    def activations(self, signal: Tensor, times: range) -> Tensor:
+        """Turn a view (cases, channels, time) into (cases, cells, times)."""
+        raise NotImplementedError
+
+    def forward(self, signal: Tensor, pooled: Pooled) -> Tensor:
+        """Return the counts or sums (cases, features) of a view."""
+        before, after = self.records[["before", "after"]][0].item()
+        times = range(before, signal.shape[2] - after)
+        if not times:
+            return signal.new_zeros(
+                (signal.shape[0], len(self.features)), dtype=torch.int32
+            )
+        # An exported graph takes any number of cases, so it cannot loop over them.
+        if torch.compiler.is_compiling():
+            return self._total(signal, pooled, times)
+        room = (CPU_CHUNK if signal.is_cpu else GPU_CHUNK) // max(
+            len(self.features), 32
         )
+        points, found = max(room, 16), []
+        step = max(1, points // len(times))
+        for first in range(0, len(signal), step):
+            cases = slice(first, first + step)
+            own = (
+                pooled
+                if len(pooled.first) == 1
+                else Pooled(*(e[cases] for e in pooled))
+            )
+            parts = (
+                times[start : start + points] for start in range(0, len(times), points)
+            )
+            found.append(sum(map(partial(self._total, signal[cases], own), parts)))
+        return torch.cat(found)
 
-    def forward(self, signal: Tensor, pooled: Pooled, counts: Tensor) -> None:
-        """Add this branch's counts to ``counts``, in chunks of cases and time."""
-        existing = range(self.before, signal.shape[2] - self.after)
-        first, stop = (ends[:, self.block] for ends in pooled)
-        # Masking takes a pass over memory. A GPU would wait longer to ask if it must.
-        whole = signal.is_cpu and bool((stop - first == len(existing)).all())
-        for cases, times in _chunks(signal, len(self.convolution.rows), existing):
-            activations = self._activate(signal[cases], times.start, times.stop)
-            if not whole:
-                outside = _outside(first[cases], stop[cases], times)
-                activations.masked_fill_(outside, -torch.inf)
-            counts[cases, self.features] += self.pooling(activations)
-
-    def _activate(self, signal: Tensor, start: int, stop: int) -> Tensor:
-        channels = self.mixing.channels
-        taps = (self.convolution.read(signal[:, c], start, stop) for c in channels)
-        if self.mixing.multiply:
-            return self.mixing(map(self.convolution, taps))
-        # Convolution is linear, so channels can be added before it.
-        return self.convolution(self.mixing(taps))
-
-
-class DilationBlock(nn.Module):
-    """All branches of one view at one dilation."""
-
-    def __init__(self, plan: Plan, blocks: Iterable[int]) -> None:
-        super().__init__()
-        self.branches = nn.ModuleList(Branch(plan, block) for block in blocks)
-
-    def forward(self, signal: Tensor, pooled: Pooled, counts: Tensor) -> None:
-        """Add the counts of a view (cases, channels, time) to (cases, features)."""
-        for branch in self.branches:
-            branch(signal, pooled, counts)
+    def _total(self, signal: Tensor, pooled: Pooled, times: range) -> Tensor:
+        activations, inside = (
+            self.activations(signal, times),
+            pooled.inside(self.blocks, times),
+        )
+        if self.pooling is None:
+            return torch.where(inside, activations, 0).double().sum(dim=2)
+        return self.pooling(torch.where(inside, activations, -torch.inf))
 
 
-class Selection(nn.Module):
+class DilationBlock(Counting):
+    """The shapes of one view at one dilation, on combinations of one size."""
+
+    def __init__(self, plan: Plan, blocks: list[int]) -> None:
+        super().__init__(plan, blocks)
+        self.mixing = ChannelMixing(plan, self.records["combination"])
+        self.convolution = Convolution(self.cells, int(self.records["dilation"][0]))
+
+    def activations(self, signal: Tensor, times: range) -> Tensor:
+        """Convolve and mix, over zeros beyond the view's ends."""
+        reach = CENTER * self.convolution.dilation
+        low, high = times.start - reach, times.stop + reach
+        beyond = (max(-low, 0), max(high - signal.shape[2], 0))
+        signal = signal[..., max(low, 0) : high]
+        signal = nn.functional.pad(signal, beyond) if any(beyond) else signal
+        return self.mixing(signal, self.convolution)
+
+
+class Selection(Counting):
     """All levels, or all means, of one stage: features that read the view itself."""
 
-    def __init__(self, plan: Plan, blocks: np.ndarray) -> None:
-        super().__init__()
-        records = plan.schedule.blocks[blocks]
-        sizes = records["n_features"]
-        # Blocks with fewer thresholds get infinite ones, which are dropped again.
-        real = np.arange(sizes.max()) < sizes[:, None]
-        features = (records["first_feature"][:, None] + np.arange(sizes.max()))[real]
-        thresholds = np.full(real.shape, np.inf, plan.precision)
-        thresholds[real] = plan.schedule.threshold[features]
-        self.is_mean = bool(records["kind"][0] == Kind.MEAN)
-        for name, array in {
-            "blocks": blocks,
-            "channels": plan.members[records["combination"], 0],
-            "features": features,
-            "thresholds": thresholds[..., None],
-            "real": np.flatnonzero(real),
-        }.items():
-            self.register_buffer(name, torch.tensor(array))
+    def __init__(self, plan: Plan, blocks: list[int]) -> None:
+        super().__init__(plan, blocks)
+        self.hold(channels=plan.members[self.records["combination"], 0])
 
-    def forward(self, signal: Tensor, pooled: Pooled, totals: Tensor) -> None:
-        """Add the counts or sums of a view (cases, channels, time) to ``totals``."""
-        first, stop = (ends[:, self.blocks] for ends in pooled)
-        alike = signal.is_cpu and all((ends == ends[0]).all() for ends in (first, stop))
-        for cases, times in _chunks(
-            signal, self.thresholds.numel(), range(signal.shape[2])
+    def activations(self, signal: Tensor, times: range) -> Tensor:
+        """Pick each block's channel."""
+        return signal[..., times.start : times.stop].index_select(1, self.channels)
+
+
+def layers_of(plan: Plan, stage: Stage, kind: Kind) -> Iterator[Counting]:
+    """Yield the layers for a stage's features of one kind."""
+    records = plan.schedule.blocks
+    blocks = [b for b in stage.blocks if records["kind"][b] == kind]
+    if kind == Kind.SHAPE:
+        for _, own in groupby(
+            blocks, lambda b: records[["dilation", "n_members"]][b].item()
         ):
-            values = signal[cases, :, times.start : times.stop].index_select(
-                1, self.channels
-            )
-            own = slice(1) if alike else cases
-            outside = _outside(first[own], stop[own], times)
-            # Arithmetic with a mask is several times as fast as filling under it.
-            if self.is_mean:
-                found = values.mul_(~outside).sum(dim=2, dtype=torch.float64)
-            else:
-                values = values.add_(torch.where(outside, -torch.inf, 0.0))[:, :, None]
-                above = values.new_empty(
-                    (len(values), *self.thresholds.shape[:2], len(times))
-                )
-                torch.gt(values, self.thresholds, out=above)
-                found = above.sum(dim=3).flatten(1)[:, self.real].int()
-            totals[cases, self.features] += found
-
-
-def select(plan: Plan, stage: Stage, kind: Kind) -> Selection | None:
-    """Return a stage's levels or means, if it has any."""
-    blocks = np.array(stage.blocks)
-    blocks = blocks[plan.schedule.blocks["kind"][blocks] == kind]
-    return Selection(plan, blocks) if len(blocks) else None
-
-
-class Layers(nn.Module):
-    """The dilation blocks and levels of a plan, grouped by the view that they read."""
-
-    def __init__(self, plan: Plan) -> None:
-        super().__init__()
-        blocks = plan.schedule.blocks
-        self.stages = nn.ModuleDict()
-        for stage in plan.schedule.stages:
-            shapes = [b for b in stage.blocks if blocks["kind"][b] == Kind.SHAPE]
-            dilations = groupby(shapes, blocks["dilation"].__getitem__)
-            layers = [DilationBlock(plan, own) for _, own in dilations]
-            levels = select(plan, stage, Kind.LEVEL)
-            self.stages[_key(stage)] = nn.ModuleList(filter(None, [*layers, levels]))
-
-    def forward(
-        self, stage: Stage, signal: Tensor, pooled: Pooled, counts: Tensor
-    ) -> None:
-        """Add one stage's counts to ``counts`` (cases, features)."""
-        layers = self.stages[_key(stage)]
-        with progress(stage.view, len(layers), "layers") as advance:
-            for layer in layers:
-                layer(signal, pooled, counts)
-                advance(1)
-
-
-def _key(stage: Stage) -> str:
-    return f"{stage.view}_from_dilation_{stage.dilation}"
+            yield DilationBlock(plan, list(own))
+    elif blocks:
+        yield Selection(plan, blocks)

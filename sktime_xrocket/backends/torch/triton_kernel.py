@@ -158,8 +158,8 @@ def count_kernel(  # type: ignore[no-untyped-def]
                 tl.atomic_add(counts + feature + k, count, mask=k < n, sem="relaxed")
 
 
-class FusedCounter:
-    """Launches the kernel for one plan on one device, in place of ``Layers``."""
+class FusedKernel:
+    """Launches the kernel for one plan on one device, in place of the layers."""
 
     def __init__(self, plan: Plan, device: torch.device) -> None:
         schedule = plan.schedule
@@ -183,6 +183,7 @@ class FusedCounter:
         time = tile_length(length, self.precision, self.multiply)
         n_tiles = triton.cdiv(length, time)
         padded = torch.nn.functional.pad(signal, (time, time)).contiguous()
+        pooled = Pooled(*(ends.expand(n_cases, -1).contiguous() for ends in pooled))
         step = max(1, MAX_PROGRAMS // (n_cases * n_tiles))
         with torch.cuda.device_of(signal):
             for first in stage.blocks[::step]:

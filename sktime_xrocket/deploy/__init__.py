@@ -1,0 +1,1 @@
+"""Models as torch modules and ONNX files."""
