@@ -1,28 +1,33 @@
 """Every interface at one case, a usual size and ten times that.
 
-Each cell is milliseconds, then in brackets the speed against MiniRocket through the
-same interface where there is one. Models are fitted on the usual size.
+Each cell is milliseconds, then in brackets the speed against the nearest peer, mostly
+MiniRocket through the same interface. Models are fitted on the usual size.
 """
 
 import pickle
 import sys
 import tempfile
 import warnings
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import numpy as np
+import onnxruntime
 import pandas as pd
 import torch
 from aeon.classification.convolution_based import MiniRocketClassifier
 from aeon.regression.convolution_based import MiniRocketRegressor
 from aeon.transformations.collection.convolution_based import MiniRocket as AeonRocket
+from lightgbm import LGBMRegressor
+from numpy.lib.stride_tricks import sliding_window_view
 from sklearn.linear_model import RidgeClassifierCV, RidgeCV
+from sklearn.multioutput import MultiOutputRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sktime.classification.kernel_based import RocketClassifier
 from sktime.datatypes import convert_to
 from sktime.forecasting.compose import make_reduction
+from sktime.split import SlidingWindowSplitter
 from sktime.transformations.rocket import (
     MiniRocket,
     MiniRocketMultivariate,
@@ -30,7 +35,16 @@ from sktime.transformations.rocket import (
 )
 from timing import seconds, show, walks
 
-from sktime_xrocket import Explainer, XRocket, XRocketClassifier, XRocketRegressor, aeon
+from sktime_xrocket import (
+    Explainer,
+    XRocket,
+    XRocketClassifier,
+    XRocketForecaster,
+    XRocketRegressor,
+    aeon,
+    events,
+    windows,
+)
 from sktime_xrocket.estimators.compat import ScikitLearnMixin
 
 USUAL, CHANNELS, LENGTH = 70, 3, 173
@@ -52,6 +66,99 @@ def hierarchical(X):
 
 def unequal(X):
     return [pd.DataFrame(case[:, : LENGTH - 7 * i % 120].T) for i, case in enumerate(X)]
+
+
+@cache
+def peer_classifier():
+    return MiniRocketClassifier().fit(*data(USUAL))
+
+
+def sensor_calls(X, y, model):
+    X_fit = data(USUAL)[0]
+    rocket = AeonRocket().fit(X_fit)
+    options = {
+        "without levels": {"levels": False},
+        "signed pairs": {"combination_order": 2, "combination_method": "signed"},
+    }
+    for name, own in options.items():
+        ours = aeon.XRocket(**own).fit(X_fit)
+        yield f"transform, {name}", *(partial(m.transform, X) for m in (ours, rocket))
+    gappy = np.where(np.arange(LENGTH) % 11 == 5, np.nan, X)
+
+    def interpolated():
+        rows = pd.DataFrame(gappy.reshape(-1, LENGTH).T).interpolate().to_numpy()
+        return rocket.transform(np.array(rows.T).reshape(X.shape))
+
+    filling = aeon.XRocket(missing="fill").fit(X_fit)
+    yield "transform, filling gaps", partial(filling.transform, gappy), interpolated
+    peer = partial(peer_classifier().predict_proba, X)
+    yield "predict_proba", partial(model.predict_proba, X), peer
+    yield "unfamiliar", partial(model.unfamiliar, X), peer
+    if len(X) > 1:
+        ours = partial(XRocketClassifier().fit, X, y, np.arange(len(X)) // 10)
+        yield "fit with groups", ours, partial(MiniRocketClassifier().fit, X, y)
+
+
+def recording_calls(X, model):
+    """The recording is the cases end to end, and its stride an eighth of a window."""
+    values, stride = np.concatenate(X, axis=1).T, LENGTH // 8
+    frame = pd.DataFrame(values, pd.date_range("2025", periods=len(values), freq="s"))
+    splitter = SlidingWindowSplitter(0, LENGTH, stride)
+    yield (
+        "windows",
+        partial(windows, frame, np.zeros(len(frame)), LENGTH, stride),
+        lambda: list(splitter.split_series(frame)),
+    )
+    cases = sliding_window_view(values, LENGTH, axis=0)[::stride].copy()
+    peer = partial(peer_classifier().predict_proba, cases)
+    yield "scan", partial(model.scan, frame, stride), peer
+    yield "events", partial(events, model.scan(frame, stride))
+    stream = model.stream(LENGTH)
+    peer = partial(peer_classifier().predict_proba, X)
+    yield "stream, a push of those windows", partial(stream.push, values), peer
+
+
+def forecaster_calls(n_series):
+    """Each case is a series of 60 points, and LightGBM gets the same window."""
+    y = pd.DataFrame(walks(n_series, 1, 61)[:, 0].astype(float)).stack().to_frame()
+    y.index.names = ["series", "time"]
+    last, fh = y.index.get_level_values(1) == 60, range(1, 8)
+    trees = make_reduction(
+        LGBMRegressor(verbose=-1), window_length=20, pooling="global"
+    )
+    models = XRocketForecaster(), trees
+    rows = sliding_window_view(y.to_numpy().reshape(n_series, -1), 27, 1).reshape(
+        -1, 27
+    )
+    direct = MultiOutputRegressor(LGBMRegressor(verbose=-1))
+    yield (
+        "forecaster, fit",
+        partial(models[0].fit, y[~last], fh=fh),
+        partial(direct.fit, rows[:, :20], rows[:, 20:]),
+    )
+    trees.fit(y[~last], fh=fh)
+    yield "forecaster, predict", *(m.predict for m in models)
+    yield "forecaster, predict_interval", models[0].predict_interval
+    yield "forecaster, update", partial(models[0].update, y[last])
+    yield "explain_forecast", Explainer(models[0]).explain_forecast
+
+
+@cache
+def onnx_session():
+    model, options = XRocketClassifier().fit(*data(USUAL)), onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    with tempfile.TemporaryDirectory() as folder:
+        return onnxruntime.InferenceSession(model.to_onnx(Path(folder, "m")), options)
+
+
+def export_calls(X, model):
+    x, rocket = torch.tensor(X), AeonRocket().fit(data(USUAL)[0])
+    encoder = partial(model.transformer_.to_torch(), x)
+    yield "torch encoder, CPU", encoder, partial(rocket.transform, X)
+    peer = partial(peer_classifier().predict, X)
+    yield "torch model, CPU", partial(model.to_torch(), x), peer
+    given = {"x": X.astype(np.float32)}
+    yield "onnxruntime", partial(onnx_session().run, None, given), peer
 
 
 def calls(n_cases):
@@ -135,12 +242,15 @@ def calls(n_cases):
     )
     forecasters = [make_reduction(r, window_length=29) for r in regressors]
     yield (
-        "forecast 12 steps, with fit",
+        "reduction, fit and 12 steps",
         *(partial(f.fit_predict, history, fh=range(1, 13)) for f in forecasters),
     )
 
     model = XRocketClassifier().fit(X_fit, y_fit)
-    yield "torch module, CPU", partial(model.transformer_.to_torch(), torch.tensor(X))
+    yield from sensor_calls(X, y, model)
+    yield from recording_calls(X, model)
+    yield from forecaster_calls(n_cases)
+    yield from export_calls(X, model)
     yield (
         "activations of 10 features",
         partial(model.transformer_.activations, X, range(0, 9000, 900)),
@@ -158,6 +268,7 @@ def calls(n_cases):
     found = Explainer(model, X, y)
     yield "Explainer", partial(Explainer, model, X, y)
     yield "importance", found.importance
+    yield "spectrum", found.spectrum
     yield "top_features", found.top_features
     with tempfile.TemporaryDirectory() as folder:
         yield (

@@ -7,17 +7,10 @@ import numpy as np
 import pandas as pd
 import torch
 from sktime.transformations.rocket import MiniRocket, MiniRocketMultivariate
-from timing import run_alone, seconds, show, walks
+from timing import seconds, show, walks
 
 from sktime_xrocket import XRocket
-
-PEAK_MEMORY = """
-import torch
-from sktime_xrocket.nn import XRocketEncoder
-x = torch.randn({}, 1, 200)
-features = XRocketEncoder(1, 200).fit(x)(x)
-print(x.nbytes + features.nbytes)
-"""
+from sktime_xrocket.deploy.tensors import on_device
 
 
 def baseline(model, device):
@@ -54,7 +47,11 @@ def compare(shape, device):
         model.to_torch(),
         baseline(model, device),
     )
-    assert (encoder(x[:16]) - plain(x[:16])).abs().mean() < 1e-3
+    n_features = encoder.out_features
+    if device == "cpu":
+        # The encoder would hand CPU tensors to numba.
+        encoder = partial(on_device, model.plan, sizes=np.full(len(x), shape[2]))
+    assert (encoder(x)[:16] - plain(x[:16])).abs().mean() < 1e-3
 
     def finish(function):
         function(x)[0, 0].item()
@@ -71,11 +68,7 @@ def compare(shape, device):
         row |= {
             "x MiniRocket": peer_time * len(X) / len(some) / ours,
             "ms with transfers": seconds(partial(model.transform, X))[0] * 1e3,
-            "% of compare rate": 100
-            * X[:, 0].size
-            * encoder.out_features
-            / ours
-            / rate,
+            "% of compare rate": 100 * X[:, 0].size * n_features / ours / rate,
         }
     return row
 
@@ -99,10 +92,6 @@ def main():
         (64, 6, 500),
     ]
     show(pd.DataFrame(compare(shape, "cpu") for shape in shapes))
-    for n_cases in (1000, 10_000):
-        held, peak = run_alone(PEAK_MEMORY.format(n_cases))
-        rest = (peak - int(held)) / 1e6
-        print(f"Peak less input and output, {n_cases} cases: {rest:.0f} MB")
 
 
 if __name__ == "__main__":

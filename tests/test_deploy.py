@@ -114,6 +114,7 @@ def test_onnx_has_every_kind_and_view_and_the_heads_guards(data, tmp_path):
         assert_allclose(
             run_onnx(path, X[:n_cases]), model.predict(X[:n_cases]), atol=1e-6
         )
+    assert run_onnx(path, X[:0]).shape == (0, 2)
     X[1, 1, 5] = np.nan
     assert np.isnan(run_onnx(path, X[:3])).all(axis=1).tolist() == [False, True, False]
     assert b"site-packages" not in path.read_bytes()

@@ -173,7 +173,7 @@ def test_long_recordings_go_in_pieces_on_threads(monkeypatch):
     model, _ = fitted(XRocketClassifier(XRocket(900, n_jobs=2)))
     frame = recording(3000)[0]
     expected = model.scan(frame, 3)
-    monkeypatch.setattr("sktime_xrocket.estimators.stream.PIECE_VALUES", 1)
+    monkeypatch.setattr("sktime_xrocket.estimators.stream.PIECE_VALUES", (1, 1))
     monkeypatch.setattr("sktime_xrocket.estimators.stream.PIECE_WINDOWS", 5)
     pd.testing.assert_frame_equal(
         model.scan(frame, 3), expected, atol=1e-5, check_freq=False

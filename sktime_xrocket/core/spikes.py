@@ -98,19 +98,24 @@ def may_have_spikes(
     limits = SPIKE_FACTOR * largest[:, None]
     starts = np.arange(0, values.shape[1] - length + 1, stride)
     with np.errstate(invalid="ignore", over="ignore"):
+        steps = values[:, 1:] - values[:, :-1]
         # A point lies within two steps of the line that it is held against.
-        if not (np.abs(np.diff(values)) > limits / 2).any():
-            return np.zeros(len(starts), bool)
-    if length < 4 or len(starts) == 1:
-        return np.ones(len(starts), bool)
-    inner = (_jumps(values) > limits).any(axis=0).cumsum()
+        steep = (np.abs(steps, out=steps) > limits / 2).any(axis=0)
+    if length < 4 or not steep.any():
+        return np.full(len(starts), steep.any())
+
+    def jump(firsts: np.ndarray, size: int, point: int) -> np.ndarray:
+        found = _jumps(values[:, firsts[:, None] + np.arange(size)])[..., point]
+        return np.asarray((found > limits).any(axis=0))
+
+    firsts = np.flatnonzero(steep[:-1] & steep[1:])
+    firsts = firsts[jump(firsts, 3, 1)]
+    found = firsts.searchsorted(starts + length - 2) > firsts.searchsorted(starts)
     # The test of an end reads four points.
-    first, last = (
-        _jumps(values[:, own[:, None] + np.arange(4)])
-        for own in (starts, starts + length - 4)
-    )
-    outer = (np.fmax(first[..., 0], last[..., 3]) > limits).any(axis=0)
-    return np.asarray((inner[starts + length - 2] > inner[starts]) | outer)
+    for firsts, point in ((starts, 0), (starts + length - 4, 3)):
+        near = steep[firsts] | steep[firsts + 1] | steep[firsts + 2]
+        found[near] |= jump(firsts[near], 4, point)
+    return np.asarray(found)
 
 
 def without_spikes(panel: Panel, largest: np.ndarray, left: float = 1.0) -> Panel:

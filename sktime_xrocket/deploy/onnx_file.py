@@ -1,12 +1,14 @@
 """A model as an ONNX file, by torch's exporter."""
 
 import json
+from copy import deepcopy
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
+from onnx import ModelProto, helper, numpy_helper
 from onnxscript.optimizer import fold_constants, remove_unused_nodes
 from torch import Tensor
 
@@ -19,6 +21,8 @@ from sktime_xrocket.head.linear import RidgeHead
 
 #: A runtime holds one case's comparisons at a dilation; this limits those of all.
 MAX_COMPARISONS = 2**33
+#: The comparisons in one batch of the file's cases.
+BATCH_COMPARISONS = 2**22
 #: A level this many times its channel's spread leaves float32 too few digits.
 LARGEST_OFFSET = 2**14
 
@@ -66,9 +70,9 @@ def export(
     program = torch.onnx.export(
         model,
         (example,),
-        input_names=["x"],
-        output_names=["scores"],
-        dynamic_shapes=[{0: torch.export.Dim("n_cases")}],
+        input_names=["batch"],
+        output_names=["batch_scores"],
+        dynamic_shapes=[{0: torch.export.Dim("in_batch")}],
         dynamo=True,
         optimize=False,
         verbose=False,
@@ -83,8 +87,34 @@ def export(
     for node in graph:
         for value in node.outputs:
             value.metadata_props.clear()
-    program.model.metadata_props.update(
-        {k: json.dumps(v, default=str) for k, v in about.items()}
+    whole = _in_batches(
+        program.model_proto, max(BATCH_COMPARISONS // (length * len(plan)), 1)
     )
-    program.save(path, external_data=False)
+    helper.set_model_props(
+        whole, {k: json.dumps(v, default=str) for k, v in about.items()}
+    )
+    Path(path).write_bytes(whole.SerializeToString())
     return Path(path)
+
+
+def _in_batches(model: ModelProto, n_cases: int) -> ModelProto:
+    """Run a model's graph on a few cases at a time, which bounds its memory."""
+    body, node = model.graph, helper.make_node
+    x, scores = deepcopy(body.input[0]), deepcopy(body.output[0])
+    x.name, scores.name = "x", "scores"
+    for own in (x, scores):
+        own.type.tensor_type.shape.dim[0].dim_param = "n_cases"
+    none = np.zeros([0, *(d.dim_value for d in scores.type.tensor_type.shape.dim[1:])])
+    nodes = [
+        node("SplitToSequence", ["x", "batch_size"], ["batches"]),
+        node("SequenceMap", ["batches"], ["results"], body=body),
+        # An empty sequence cannot be joined.
+        node("SequenceInsert", ["results", "no_scores"], ["parts"]),
+        node("ConcatFromSequence", ["parts"], ["scores"], axis=0),
+    ]
+    constants = {"batch_size": np.array(n_cases, np.int64), "no_scores": none}
+    tensors = [
+        numpy_helper.from_array(array, name) for name, array in constants.items()
+    ]
+    model.graph.CopyFrom(helper.make_graph(nodes, "xrocket", [x], [scores], tensors))
+    return model

@@ -202,7 +202,7 @@ class FeatureMethods:
             f"The activations of {len(plan):,} features",
             "Ask for fewer features or cases at a time.",
         )
-        return panel.map_cases(lambda *batch: activations(plan, *batch), 2**16)
+        return panel.map_cases(lambda *batch: activations(plan, *batch), 2**14)
 
     def select(self, features: Any) -> Self:
         """Return a fitted copy that computes only these columns, in this order.

@@ -26,8 +26,9 @@ from sktime_xrocket.progress import progress
 from sktime_xrocket.scan.scores import Scanner
 from sktime_xrocket.threads import threads
 
-#: A piece of a chunk has this many values, or windows' lengths if those are more.
-PIECE_VALUES, PIECE_WINDOWS = 2**18, 32
+#: A piece of a chunk has this many strides, within these numbers of values, or this
+#: many windows' lengths if those are more.
+PIECE_STRIDES, PIECE_VALUES, PIECE_WINDOWS = 2048, (2**16, 2**19), 32
 #: The most values in the windows that are computed one by one at a time.
 WINDOW_VALUES = 2**22
 
@@ -73,7 +74,7 @@ class Stream:
 
     def read(self, chunk: Any) -> Chunk:
         """Return a chunk's values, times and channels, as ``push`` reads them."""
-        return Chunk.of(chunk, self._cutter.n_seen)
+        return Chunk.of(chunk, self._cutter.n_seen, self._cutter.channels)
 
     def push(self, chunk: Any) -> pd.DataFrame:
         """Take the next points, and return the rows of ``scan`` that they complete.
@@ -91,8 +92,8 @@ class Stream:
         """
         model, cutter = self._model, self._cutter
         plan, given = model.transformer_.plan, self.read(chunk)
-        size = max(PIECE_VALUES // len(plan.channels), PIECE_WINDOWS * cutter.length)
-        times = [given.times[:0]]
+        size = self._piece_size()
+        times: list[pd.Index] = []
 
         def stretches() -> Iterator[Stretch]:
             nonlocal cutter
@@ -109,12 +110,21 @@ class Stream:
             one_blas_thread(),
         ):
             found = list(spread(self._answer, stretches()))
-        index = times[1].append(times[2:]) if len(times) > 2 else times[-1]
+        index, *later = times or [given.times[:0]]
+        index = index.append(later) if later else index
         timeline = self._table(_joined(found) if found else None, index)
         if type(cutter.stride) is int:
             timeline.attrs = {"length": cutter.length, "stride": cutter.stride}
         self._cutter = cutter
         return timeline
+
+    def _piece_size(self) -> int:
+        length, stride = self._cutter.length, self._cutter.stride
+        low, high = (
+            n // len(self._model.transformer_.plan.channels) for n in PIECE_VALUES
+        )
+        wanted = PIECE_STRIDES * (stride if type(stride) is int else length)
+        return max(min(max(wanted, low), high), PIECE_WINDOWS * length)
 
     def _answer(self, stretch: Stretch) -> np.ndarray:
         """Answer a stretch's windows, at once where that is quicker and the same."""

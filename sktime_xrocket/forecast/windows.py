@@ -66,7 +66,7 @@ class Windows(NamedTuple):
 
     def spreads(self) -> np.ndarray:
         """Return each window's spread, kept off zero unless its series is constant."""
-        return np.hypot(_spreads(_centred(self.past)[1]), LEAST_SPREAD * self.usual)
+        return np.maximum(_spreads(_centred(self.past)[1]), LEAST_SPREAD * self.usual)
 
     def scaled(self, following: float, channels: tuple[Hashable, ...]) -> "Scaled":
         """Scale by the window's spread to this power, and the usual one to the rest."""
@@ -145,7 +145,7 @@ class Examples(NamedTuple):
         """
         past, inputs, usual = self.windows
         later = _spreads(self.later - past.mean(axis=1, keepdims=True))
-        later, varies = np.hypot(later, LEAST_SPREAD * usual), usual > 0
+        later, varies = np.maximum(later, LEAST_SPREAD * usual), usual > 0
         if not varies.any():
             return 1.0
         x, y = (

@@ -5,11 +5,12 @@ tell ten times the usual size from a thousand times, or rest from a stuck sensor
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from sktime_xrocket.backends.cpu import find_traits, nearest
+from sktime_xrocket.backends.cpu import find_traits, in_whole_vectors, nearest
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.saved import Saved
 from sktime_xrocket.head.validation import N_FOLDS, Cases
@@ -18,6 +19,8 @@ from sktime_xrocket.head.validation import N_FOLDS, Cases
 FALSE_ALARMS = 0.01
 #: A model keeps this many cases, or fewer if they would have more channels in all.
 KNOWN_CASES, KNOWN_CHANNELS = 512, 4096
+#: The channels of new cases that are scored at a time.
+SCORED_CHANNELS = 4096
 #: Below this share of a channel's size, a spread is silence.
 SILENCE = 1e-5
 #: For each coordinate that ``_coordinates`` lists: its weight, and the least difference
@@ -74,24 +77,34 @@ class Familiarity(Saved):
         for fold in cases.folds(N_FOLDS) if cases.dependent else ():
             barred |= fold.scored[:, None] & fold.removed[kept]
         barred &= ~barred.all(axis=1, keepdims=True)
-        distances = nearest(points, known, barred)
+        distances = nearest(points, in_whole_vectors(known), in_whole_vectors(barred))
         # Each channel gets a scale, and then all of them one for the case as a whole.
         limit = np.maximum(_rare_value(distances), 1)
         limit = np.maximum(limit * _rare_value((distances / limit).max(axis=1)), 1)
         limit *= 1 + FEW_CASES / len(traits)
         return cls(level, size, length, center, unit, known, limit)
 
+    @cached_property
+    def _padded(self) -> np.ndarray:
+        return in_whole_vectors(self.known)
+
     def scores(self, panel: Panel) -> np.ndarray:
         """Return (cases, channels) for a checked panel; above 1 is unfamiliar."""
-        barred = np.zeros((1, self.known.shape[2]), bool)
+        known = self._padded
+        barred = np.zeros((1, known.shape[2]), bool)
 
-        def distances(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-            traits = find_traits(values, lengths)
-            found = _coordinates(traits, self.level, self.size, self.length)
+        traits, scores = (
+            panel.summarize(find_traits),
+            np.empty((len(panel), len(self.limit))),
+        )
+        step = max(SCORED_CHANNELS // len(self.limit), 1)
+        for cases in (
+            slice(start, start + step) for start in range(0, len(panel), step)
+        ):
+            found = _coordinates(traits[cases], self.level, self.size, self.length)
             points = np.ascontiguousarray((found - self.center) / self.unit, np.float32)
-            return nearest(points, self.known, barred)
-
-        return np.asarray(panel.summarize(distances) / self.limit, np.float64)
+            scores[cases] = nearest(points, known, barred) / self.limit
+        return scores
 
 
 def flattened(probabilities: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -116,29 +129,26 @@ def _coordinates(
     white noise, the bend over the step, and the growth of the step from lag to lag.
     """
     with np.errstate(invalid="ignore", over="ignore"):
-        sizes = [
-            traits["spread"][..., None],
-            traits["steps"],
-            traits["bend"][..., None],
-        ]
-        logs = np.log(np.concatenate(sizes, axis=2) / size[:, None] + SILENCE)
-        spread, steps, bend = logs[..., :1], logs[..., 1:-1], logs[..., -1:]
+        # With the coordinates on the first axis, numpy's inner loops are long.
+        sizes = np.stack(
+            [traits["spread"], *np.moveaxis(traits["steps"], 2, 0), traits["bend"]]
+        )
+        logs = np.log(sizes / size + SILENCE)
+        spread, steps, bend = logs[0], logs[1:-1], logs[-1]
         # White noise takes the same steps at every lag, up to a sampling error.
-        colour = np.fmax(np.square(steps - spread - np.log(2) / 2), 0).sum(axis=2)
+        colour = np.fmax(np.square(steps - (spread + np.log(2) / 2)), 0).sum(axis=0)
         columns = [
-            ((traits["level"] - level) / size)[..., None],
+            (traits["level"] - level) / size,
             spread,
-            steps[..., :1],
-            traits["still"][..., None],
-            np.log(colour + 2 / length)[..., None] / 2,
-            bend - steps[..., :1],
-            steps[..., :1] - spread,
-            steps[..., 1:] - steps[..., :-1],
+            steps[0],
+            traits["still"],
+            np.log(colour + 2 / length) / 2,
+            bend - steps[0],
+            steps[0] - spread,
+            *(steps[1:] - steps[:-1]),
         ]
         # A channel that is missing or unused has no coordinates at all.
-        return np.asarray(
-            (np.concatenate(columns, axis=2) + 0 * spread).clip(-1e3, 1e3)
-        )
+        return np.moveaxis((np.stack(columns) + 0 * spread).clip(-1e3, 1e3), 0, 2)
 
 
 def _rare_value(values: np.ndarray) -> np.ndarray:

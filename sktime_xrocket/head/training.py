@@ -35,6 +35,9 @@ SAMPLE_VALUES = 2**28
 VALIDATION_FOLDS = 3
 #: It holds about this many arrays of the size of the weights.
 HELD_FITS = 50
+#: Windows repeat each other, so a correction's sample is at most this share of them,
+#: and so many for each value of a window, unless that is under the fewest.
+DIRECT_SHARE, DIRECT_PER_VALUE, FEWEST_DIRECT = 0.75, 64, 1024
 #: With this many independent windows, half of a correction is taken.
 HALF_TRUST = 20
 #: Multiply-adds from which BLAS's threads gain more than they cost.
@@ -111,7 +114,11 @@ def train_correction(plan: Plan, source: Source, problem: Problem) -> Solution:
     A few windows overlap so much that held-out ones flatter the fit, unless it explains
     nearly all that is left, as when an input drives the series.
     """
-    fit = train(plan, source, problem)
+    n_values = source.panel.n_channels * source.panel.longest
+    n_direct = min(
+        int(DIRECT_SHARE * len(problem.targets)), DIRECT_PER_VALUE * n_values
+    )
+    fit = train(plan, source, problem, max(n_direct, FEWEST_DIRECT))
     wanted, held_out = problem.targets[fit.held_out.cases], fit.held_out
     squares = np.square([wanted - held_out.scores, wanted]).sum(axis=1)
     left = np.minimum(squares[0] * reciprocal(squares[1]), 1).mean()
@@ -124,19 +131,23 @@ def train_correction(plan: Plan, source: Source, problem: Problem) -> Solution:
     )
 
 
-def train(plan: Plan, source: Source, problem: Problem) -> Solution:
+def train(
+    plan: Plan, source: Source, problem: Problem, n_direct: int | None = None
+) -> Solution:
     """Fit ridge regression on the plan's features.
 
-    The result's penalty is for features whose variances have an average of 1.
+    ``n_direct`` stands in for ``DIRECT_CASES``. The result's penalty is for features
+    whose variances have an average of 1.
     """
 
     def read(columns: slice) -> np.ndarray:
         some = np.arange(len(plan))[columns]
         return source.features(plan if len(some) == len(plan) else plan.take(some))
 
-    if len(problem.targets) <= DIRECT_CASES:
+    n_direct = min(n_direct or DIRECT_CASES, DIRECT_CASES)
+    if len(problem.targets) <= n_direct:
         return _train(plan, problem, partial(_start_direct, read))
-    return _train(plan, problem, partial(_start_iterative, plan, source))
+    return _train(plan, problem, partial(_start_iterative, plan, source, n_direct))
 
 
 def train_on_table(plan: Plan, features: np.ndarray, problem: Problem) -> Solution:
@@ -172,7 +183,7 @@ def _start_direct(
 
 
 def _start_iterative(
-    plan: Plan, source: Source, problem: Problem, prior: Prior
+    plan: Plan, source: Source, n_direct: int, problem: Problem, prior: Prior
 ) -> tuple[Solver, Choice]:
     """Tune on a pilot: half of a sample, and none of it near the validation fold."""
     n_scores = problem.targets.shape[1]
@@ -183,7 +194,7 @@ def _start_iterative(
     )
     folds, n_cases = problem.cases.folds(VALIDATION_FOLDS), len(problem.weights)
     fold = min(folds, key=lambda own: abs(own.scored.mean() - 1 / VALIDATION_FOLDS))
-    cases = problem.cases.sample(min(DIRECT_CASES, SAMPLE_VALUES // len(plan)))
+    cases = problem.cases.sample(min(n_direct, SAMPLE_VALUES // len(plan)))
     # A group may be so small that the sample misses it.
     for side in map(np.flatnonzero, (fold.scored, ~fold.removed)):
         if len(side) < n_cases // 32:

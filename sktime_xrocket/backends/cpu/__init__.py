@@ -8,7 +8,7 @@ from sktime_xrocket.backends.cpu.pushes import Pushes, Rivals
 from sktime_xrocket.backends.cpu.quantiles import find_quantiles
 from sktime_xrocket.backends.cpu.sliding import Slider
 from sktime_xrocket.backends.cpu.tracks import add_stretched, terms, tracks_of
-from sktime_xrocket.backends.cpu.traits import find_traits, nearest
+from sktime_xrocket.backends.cpu.traits import find_traits, in_whole_vectors, nearest
 from sktime_xrocket.backends.cpu.vector_ir import LANES
 
 __all__ = [
@@ -23,6 +23,7 @@ __all__ = [
     "find_prints",
     "find_quantiles",
     "find_traits",
+    "in_whole_vectors",
     "nearest",
     "new_canvas",
     "reader",

@@ -26,7 +26,7 @@ VIEW_VALUES = 2**16
 def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """Return zeros that start on a cache line, so that no vector spans two."""
     size = prod(shape)
-    spare = np.zeros(size + 16, dtype)
+    spare = np.zeros(size + 64, dtype)
     skip = -spare.ctypes.data % 64 // spare.itemsize
     return spare[skip : skip + size].reshape(shape)
 

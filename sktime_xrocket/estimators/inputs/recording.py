@@ -66,8 +66,11 @@ class Chunk(NamedTuple):
     channels: tuple[Hashable, ...] | None
 
     @classmethod
-    def of(cls, data: Any, position: int) -> Self:
-        """Read a frame, or an array whose first point is at this position."""
+    def of(cls, data: Any, position: int, known: Any = None) -> Self:
+        """Read a frame, or an array whose first point is at this position.
+
+        Columns that are ``known`` from an earlier chunk are not checked again.
+        """
         data = native(data)
         values = numbers(data)
         if values.ndim not in (1, 2):
@@ -81,7 +84,8 @@ class Chunk(NamedTuple):
         times = plain_times(data.index)
         if isinstance(order := time_order(times, "recording"), np.ndarray):
             values, times = values[order], times[order]
-        return cls(values, times, channel_labels(data))
+        same = known and data.ndim == 2 and tuple(data.columns.tolist()) == known
+        return cls(values, times, known if same else channel_labels(data))
 
     def pieces(self, size: int) -> Iterator[Self]:
         """Yield a bounded number of points at a time."""
@@ -170,7 +174,10 @@ class Cutter(NamedTuple):
                 stop = last + state.stride
             stop = edge + self.length if edge < len(times) else stop
         kept = slice(-max(self.length - 1, 1), None)
-        values, times = values[:, kept].copy(), times[kept].copy(deep=True)
+        # A slice would keep all of a long chunk alive.
+        is_long, times = len(times) > 4 * self.length, times[kept]
+        times = times.copy(deep=True) if is_long else times
+        values = values[:, kept].copy()
         return state._replace(
             values=values, times=times, wait=stop - edges[-1]
         ), stretches
@@ -190,12 +197,12 @@ class Cutter(NamedTuple):
                 f"A recording is (time, channels), with {len(plan.channels)} "
                 f"channel(s) for this model, but got the shape {chunk.values.shape}."
             )
-        panel = Panel(values[None], labels).matched(
-            plan.channels, plan.named, plan.used
-        )
-        values = np.array(panel.cases[0], np.float64, order="C")
-        sizes, limits = np.abs(values), plan.limits[:, None]
-        if not (sizes <= limits).all():
+        if labels not in (None, plan.channels):
+            panel = Panel(values[None], labels)
+            values = panel.matched(plan.channels, plan.named, plan.used).cases[0]
+        values = np.array(values, np.float64, order="C")
+        if not max(-values.min(), values.max()) <= plan.limits.min():
+            sizes, limits = np.abs(values), plan.limits[:, None]
             faulty = (sizes > limits) if plan.fill else ~(sizes <= limits)
             for time, channel in np.argwhere((faulty & plan.used[:, None]).T)[:1]:
                 place = f"time {chunk.times[time]}, channel {plan.channels[channel]!r}"
