@@ -4,7 +4,7 @@ TORCH ?= torch==2.13.0
 BIN = .venv/bin
 PIP = -m pip install --quiet
 
-.PHONY: demo test test-newest test-floors lint bench gpu
+.PHONY: demo test test-newest test-floors lint docs pictures bench gpu
 
 demo: .venv/demo-ready
 	$(BIN)/python -m sktime_xrocket --report xrocket_report.html
@@ -24,6 +24,15 @@ lint: .venv/dev-ready
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+docs: .venv/dev-ready
+	$(BIN)/mkdocs build
+
+# Makes the manual's pictures and the notebooks' outputs anew.
+pictures: .venv/dev-ready
+	MPLBACKEND=Agg $(BIN)/python docs/run_pages.py
+	MPLBACKEND=Agg $(BIN)/python docs/feature_figure.py
+	$(BIN)/jupyter execute --inplace notebooks/*.ipynb
 
 bench: .venv/dev-ready
 	$(BIN)/python benchmarks/speed.py

@@ -24,7 +24,7 @@ from sktime_xrocket.estimators.inputs import check_axes, numbers
 from sktime_xrocket.estimators.models import ModelMethods
 from sktime_xrocket.extras import require
 from sktime_xrocket.head.source import Source, T, source_of
-from sktime_xrocket.head.table import Fresh, Held, Labels, Question, n_held
+from sktime_xrocket.head.table import Fresh, Held, Labels, Request, n_held
 from sktime_xrocket.progress import progress
 
 require("dask")
@@ -53,9 +53,29 @@ def fit(
 
     Parameters
     ----------
-    X : Dask array (cases, channels, time)
+    model : XRocket, XRocketClassifier or XRocketRegressor
+    X : Dask array (n_cases, n_channels, n_timepoints)
     y, groups, sample_weight : array or Dask array, for a classifier or regressor
         As for its ``fit``. They are brought into this process's memory.
+
+    Returns
+    -------
+    model
+
+    See Also
+    --------
+    transform, predict : Lazy results of the fitted model.
+
+    Examples
+    --------
+    >>> import dask.array as da
+    >>> from sktime.datasets import load_basic_motions
+    >>> from sktime_xrocket import XRocketClassifier, distributed
+    >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+    >>> cases = da.from_array(X, chunks=(10, 6, 100))
+    >>> model = distributed.fit(XRocketClassifier(), cases, y)
+    >>> distributed.predict(model, cases).compute().shape
+    (40,)
     """
     if not isinstance(model, FeatureMethods | ModelMethods):
         raise TypeError(
@@ -73,7 +93,17 @@ def fit(
 
 
 def transform(model: Any, X: da.Array) -> da.Array:
-    """Return the lazy features (cases, features) of a transformer, or of a model's."""
+    """Return the features of a transformer, or of a model's, lazily.
+
+    Parameters
+    ----------
+    model : a fitted estimator of this package
+    X : Dask array (n_cases, n_channels, n_timepoints)
+
+    Returns
+    -------
+    Dask array (n_cases, n_features)
+    """
     model._require_fit()
     if isinstance(model, ModelMethods):
         model, *others = (own.transformer_ for own in model._outputs().values())
@@ -86,7 +116,17 @@ def transform(model: Any, X: da.Array) -> da.Array:
 
 
 def predict(model: Any, X: da.Array) -> da.Array:
-    """Return the lazy predictions of a fitted classifier or regressor."""
+    """Return the lazy predictions of a fitted classifier or regressor.
+
+    Parameters
+    ----------
+    model : a fitted estimator of this package
+    X : Dask array (n_cases, n_channels, n_timepoints)
+
+    Returns
+    -------
+    Dask array, with a row for each case
+    """
     if not isinstance(model, ModelMethods):
         raise TypeError("predict needs an XRocketClassifier or XRocketRegressor.")
     model._require_fit()
@@ -295,7 +335,7 @@ class _DaskSource(Source):
 
     def passes(
         self, plan: Plan, exact: np.ndarray, labels: Labels
-    ) -> Callable[[Question], np.ndarray]:
+    ) -> Callable[[Request], np.ndarray]:
         X = self.panel.cases
         size = min(TASK_CASES, -(-len(X) // FEWEST_TASKS))
         if max(X.chunks[0]) < size // 2:
@@ -309,9 +349,9 @@ class _DaskSource(Source):
         kept = dask.persist(*held, *runs, optimize_graph=False)
         pairs = list(zip([*kept[:first], *tables[first:]], kept[first:], strict=True))
 
-        def ask(question: Question) -> np.ndarray:
-            shared = _once(question)
-            parts = [dask.delayed(Question.answer)(shared, *pair) for pair in pairs]
+        def ask(request: Request) -> np.ndarray:
+            shared = _once(request)
+            parts = [dask.delayed(Request.answer)(shared, *pair) for pair in pairs]
             milestones = [dask.delayed(len)(part) for part in parts]
             while len(parts) > 1:
                 parts = [reduce(add, parts[i : i + 2]) for i in range(0, len(parts), 2)]

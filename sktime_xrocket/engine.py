@@ -99,14 +99,14 @@ def run(
         and out.flags.c_contiguous
     )
 
-    def count(batch: slice | np.ndarray, spread: Callable[..., Any] = map) -> int:
+    def count(batch: slice | np.ndarray, thread_map: Callable[..., Any] = map) -> int:
         values, lengths = panel.padded(batch)
         if direct and isinstance(batch, slice):
-            backend.count(values, lengths, out[batch], spread)
+            backend.count(values, lengths, out[batch], thread_map)
         else:
             features = np.empty((len(lengths), len(plan)), dtype=np.float32)
-            backend.count(values, lengths, features, spread)
-            features = features[:, plan.schedule.columns]
+            backend.count(values, lengths, features, thread_map)
+            features = plan.schedule.unsorted(features, axis=1)
             features = features if reduce is None else reduce(features)
             if isinstance(batch, slice):
                 out[batch] = features
@@ -121,14 +121,15 @@ def run(
     batches = partial(panel.batches, backend.batch_points, most, LANES)
     with (
         progress("transform", panel.n_points, "points") as advance,
-        threads(n_threads) as spread,
+        threads(n_threads) as thread_map,
     ):
         # Threads share a long case's time, and otherwise take a batch each.
         for batch in filter(is_long, batches()):
             count(
-                batch, partial(_reporting, spread, advance, plan, panel.lengths[batch])
+                batch,
+                partial(_reporting, thread_map, advance, plan, panel.lengths[batch]),
             )
-        for n_points in spread(count, (b for b in batches() if not is_long(b))):
+        for n_points in thread_map(count, (b for b in batches() if not is_long(b))):
             advance(n_points)
     return out
 
@@ -147,7 +148,7 @@ def transform_in_batches(
 
 
 def _reporting(
-    spread: Callable[..., Iterator[Any]],
+    thread_map: Callable[..., Iterator[Any]],
     advance: Callable[[int], None],
     plan: Plan,
     lengths: np.ndarray,
@@ -156,6 +157,6 @@ def _reporting(
 ) -> Iterator[Any]:
     """Map over a long case's pieces for one stage, and report each."""
     share = int(lengths[0]) // (len(pieces) * len(plan.schedule.stages))
-    for result in spread(function, pieces):
+    for result in thread_map(function, pieces):
         advance(share)
         yield result

@@ -44,6 +44,13 @@ class XRocketEncoder(torch.nn.Module):
     --------
     sktime_xrocket.XRocket.to_torch : A fitted encoder from a fitted transformer.
 
+    References
+    ----------
+    .. [1] "Inside X-ROCKET: Explaining the explainable ROCKET", the article that
+       describes the method.
+    .. [2] A. Dempster, D. F. Schmidt and G. I. Webb, "MiniRocket: A very fast (almost)
+       deterministic transform for time series classification", KDD 2021.
+
     Examples
     --------
     >>> import torch

@@ -23,6 +23,15 @@ def show_progress(enabled: bool) -> None:
 
     They are on by default, and appear only in a terminal or notebook, after two
     seconds of work.
+
+    Parameters
+    ----------
+    enabled : bool
+
+    Examples
+    --------
+    >>> from sktime_xrocket import show_progress
+    >>> show_progress(True)
     """
     global _enabled
     _enabled = enabled

@@ -17,7 +17,9 @@ def threads(n_threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
         yield map
         return
 
-    def spread(function: Callable[[Any], Any], items: Iterable[Any]) -> Iterator[Any]:
+    def thread_map(
+        function: Callable[[Any], Any], items: Iterable[Any]
+    ) -> Iterator[Any]:
         queued: deque[Future[Any]] = deque()
         for item in items:
             queued.append(pool.submit(function, item))
@@ -28,6 +30,6 @@ def threads(n_threads: int) -> Iterator[Callable[..., Iterator[Any]]]:
 
     pool = ThreadPoolExecutor(n_threads)
     try:
-        yield spread
+        yield thread_map
     finally:
         pool.shutdown(cancel_futures=True)

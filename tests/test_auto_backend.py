@@ -20,9 +20,9 @@ def gpu(monkeypatch):
     """Return the sizes of the batches that reach the GPU, and the faults to come."""
     sizes, faults, count = [], {}, backend.TorchBackend.count
 
-    def spy(self, values, lengths, out, spread):
+    def spy(self, values, lengths, out, thread_map):
         sizes.append(len(values))
-        count(self, values, lengths, out, spread)
+        count(self, values, lengths, out, thread_map)
         faults.get(len(sizes), lambda out: None)(out)
 
     monkeypatch.setattr(choice, "_gpu_failed", False)

@@ -63,6 +63,23 @@ def test_smooth_cycles_and_no_season_are_told_apart(rng):
     assert np.mean([XRocketForecaster().fit(y).sp_ == 1 for y in walks]) >= 0.8
 
 
+def test_a_long_smooth_season_is_found_in_noise(rng):
+    y = np.sin(np.arange(9000) * np.pi / 144) + rng.normal(0, 0.3, 9000)
+    assert abs(XRocketForecaster().fit(y).sp_ - 288) <= 4
+
+
+def test_arrays_take_their_future_inputs_by_position(rng):
+    y, X = (own.to_numpy() for own in driven(rng, 103))
+    forecast = XRocketForecaster().fit(y[:100], X[:100], [1, 2, 3]).predict(X=X[100:])
+    assert abs(forecast.ravel() - y[100:]).max() < 1.5
+
+
+def test_a_constant_that_starts_to_vary_gets_an_interval(rng):
+    model = XRocketForecaster().fit(pd.Series([2.0] * 50), fh=[1])
+    model.update(pd.Series(rng.normal(9, 1, 40), range(50, 90)))
+    assert 2 < np.ptp(model.predict_interval(coverage=0.8)) < 3.5
+
+
 def test_thirty_points_are_enough(rng):
     y = seasonal(rng, 42, noise=0.05)
     forecast = XRocketForecaster().fit(y[:30], fh=YEAR).predict()

@@ -22,7 +22,7 @@ LAYERS = [
     {"aeon", "nn", "distributed", "__init__"},
     {"__main__"},
 ]
-REACHING_UP = {"estimators/features.py", "estimators/models.py"}
+REACHING_UP = {"estimators/features.py", "estimators/exports.py"}
 RANK = {name: rank for rank, names in enumerate(LAYERS) for name in names}
 MODULES = sorted(str(path.relative_to(ROOT)) for path in ROOT.rglob("*.py"))
 

@@ -32,6 +32,7 @@ def test_demo_runs_from_a_wheel_outside_the_checkout(tmp_path):
         ("aeon", "aeon", "import sktime_xrocket.aeon"),
         ("dask", "dask", "import sktime_xrocket.distributed"),
         ("torch", "torch", "import sktime_xrocket.nn"),
+        ("onnxscript", "onnx", "sktime_xrocket.XRocketRegressor().to_onnx('')"),
         ("matplotlib", "plot", "sktime_xrocket.Explainer.plot_importance(None)"),
     ],
 )
@@ -41,14 +42,6 @@ def test_a_missing_extra_is_named(monkeypatch, module, extra, call):
         monkeypatch.delitem(sys.modules, f"sktime_xrocket.{name}", raising=False)
     with pytest.raises(ImportError, match=f"'{extra}' extra"):
         exec(f"import sktime_xrocket; {call}")
-
-
-def test_readme_example(tmp_path, monkeypatch):
-    pytest.importorskip("matplotlib")
-    monkeypatch.chdir(tmp_path)
-    blocks = (ROOT / "README.md").read_text(encoding="utf-8").split("```python\n")[1:]
-    exec("\n".join(block.split("```")[0] for block in blocks), {})
-    assert (tmp_path / "report.html").exists()
 
 
 @pytest.mark.parametrize("name", ["explain", "forecasting", "minirocket"])

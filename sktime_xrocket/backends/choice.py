@@ -43,7 +43,7 @@ class Backend(Protocol):
         values: np.ndarray,
         lengths: np.ndarray,
         out: np.ndarray,
-        spread: Callable[..., Iterable[Any]],
+        thread_map: Callable[..., Iterable[Any]],
     ) -> None:
         """Write the sorted features of padded cases, longest first, to ``out``."""
 
@@ -172,8 +172,9 @@ def _kernel_agrees(plan: Plan, panel: Panel) -> bool:
     first = range(min(len(panel), TRIAL_CASES))
     cases = [panel.case(i)[:, :TRIAL_POINTS] for i in first]
     expected, found = np.empty((2, len(cases), len(plan)), np.float32)
+    cpu = NumbaBackend(plan)
     for case, row in zip(cases, expected, strict=True):
-        NumbaBackend(plan).count(case[None], np.array([case.shape[1]]), row[None], map)
+        cpu.count(case[None], np.array([case.shape[1]]), row[None], map)
     gpu.count(*Panel(cases).padded(slice(None)), found, map)
     # A mean may differ in its last bit, by the order of its sum.
     slack = np.spacing(abs(expected)) * (plan.kind[plan.schedule.order] == Kind.MEAN)

@@ -67,4 +67,4 @@ def _activations(plan: Plan, batch: Batch) -> np.ndarray:
                 channels = list(plan.combinations[block["combination"]])
                 own[batch.absent[:, channels].any(axis=1)] = np.nan
             advance(1)
-    return result[:, schedule.columns]
+    return np.asarray(schedule.unsorted(result, axis=1))

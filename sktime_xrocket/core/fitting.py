@@ -14,7 +14,7 @@ from sktime_xrocket.core.moments import Moments, merge
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.rows import Rows
-from sktime_xrocket.core.sample import Reader, Sample, spread
+from sktime_xrocket.core.sample import Reader, Sample, pick_evenly
 from sktime_xrocket.core.settings import Settings
 from sktime_xrocket.core.thresholds import Quantiles, choose_precision, fit_thresholds
 
@@ -130,7 +130,7 @@ def _check_resolution(panel: Panel, pairs: np.ndarray, moments: Moments) -> None
 def _neutral(plan: Plan, panel: Panel, tools: Tools) -> np.ndarray:
     """Return each feature's mean over the cases that give it something to pool."""
     room = NEUTRAL_POINTS * len(panel) // panel.n_points
-    chosen = spread(len(panel), int(np.clip(room, 4, NEUTRAL_CASES)))
+    chosen = pick_evenly(len(panel), int(np.clip(room, 4, NEUTRAL_CASES)))
     cases = [panel.case(i)[:, :NEUTRAL_LENGTH] for i in chosen]
     values = tools.transform(plan, replace(panel, cases=cases, ids=None, steps=None))
     known = values == values

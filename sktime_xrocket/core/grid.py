@@ -9,7 +9,7 @@ import numpy as np
 
 from sktime_xrocket.core import tails
 from sktime_xrocket.core.family import Family
-from sktime_xrocket.core.kernels import N_KERNELS, N_TAPS
+from sktime_xrocket.core.kernels import N_KERNELS, dilation_for
 from sktime_xrocket.core.levels import level_families
 from sktime_xrocket.core.names import quantile_digits
 from sktime_xrocket.core.settings import MAX_FEATURES, Settings
@@ -150,7 +150,7 @@ def _widest_dilations(
     for view in views:
         top = widest(view, int(SPAN_SHARE * long))
         if settings.max_kernel_span is not None:
-            top = min(top, (int(settings.max_kernel_span) - 1) // (N_TAPS - 1))
+            top = min(top, int(dilation_for(int(settings.max_kernel_span))))
         if room := widest(view, int(ordered_lengths[-1])):
             tops[view] = min(max(top, 1), room)
     return tops

@@ -37,6 +37,16 @@ _FIRST_OF_PAIR, _SECOND_OF_PAIR = PAIRS.T.tolist()
 KERNEL_ROWS = np.stack([N_TAPS + _PAIR_OF_KERNEL.ravel(), TAP_ORDER[:, 2]], axis=1)
 
 
+def kernel_span(dilation: Array) -> Array:
+    """Return the points from a kernel's first tap to its last."""
+    return (N_TAPS - 1) * dilation + 1
+
+
+def dilation_for(span: int) -> float:
+    """Return the dilation, not yet rounded down, at which a kernel has this span."""
+    return (span - 1) / (N_TAPS - 1)
+
+
 def shifted(
     xp: ModuleType, signal: Array, offset: int, start: int = 0, stop: int | None = None
 ) -> Array:

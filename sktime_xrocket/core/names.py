@@ -69,7 +69,7 @@ def name_features(
     quantile = np.nan_to_num(rows.quantile)
     ends = _decimals(digits)[np.rint(quantile * 10**digits).astype(np.int64)]
     ends[rows.kind == Kind.MEAN] = ""
-    return np.asarray(heads[schedule.columns] + _KERNELS[rows.kernel] + ends)
+    return np.asarray(schedule.unsorted(heads) + _KERNELS[rows.kernel] + ends)
 
 
 @cache

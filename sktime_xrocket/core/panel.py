@@ -269,8 +269,8 @@ class Panel:
         with progress("checks", len(self), "cases") as advance:
             for start in range(0, len(self), step):
                 span = slice(start, min(start + step, len(self)))
-                block = stored.points(span) if self.ragged else self.cases[span]
-                if not max(-float(block.min()), float(block.max())) <= limits.min():
+                values = stored.points(span) if self.ragged else self.cases[span]
+                if not max(-float(values.min()), float(values.max())) <= limits.min():
                     stored._check_span(span, limits, self.fill)
                 advance(span.stop - start)
 

@@ -18,7 +18,7 @@ from sktime_xrocket.core.rows import Rows
 from sktime_xrocket.core.saved import Saved
 from sktime_xrocket.core.schedule import Schedule, build_schedule
 from sktime_xrocket.core.settings import MAX_LENGTH
-from sktime_xrocket.core.views import window
+from sktime_xrocket.core.views import view_width
 
 #: Cases that go this many times beyond the training peak are computed in float64.
 FAR = 8
@@ -145,7 +145,7 @@ class Plan(Saved):
         """The largest size of each used channel's values at which nothing overflows."""
         order, blocks = self.members.shape[1], self.schedule.blocks
         largest = float(np.finfo(float).max)
-        terms = int(window(blocks["view"], blocks["dilation"]).max())
+        terms = int(view_width(blocks["view"], blocks["dilation"]).max())
         terms = MAX_LENGTH if (blocks["kind"] == Kind.MEAN).any() else terms
         # A mean is first a sum, of slopes that are up to twice the values.
         summable = largest / 4 / terms
@@ -218,7 +218,7 @@ class Plan(Saved):
         """Return the number of time points that each feature pools in such a case."""
         first, stop = self.block_ranges(length)
         sizes = (stop - first).repeat(self.schedule.blocks["n_features"])
-        return np.asarray(sizes[self.schedule.columns])
+        return np.asarray(self.schedule.unsorted(sizes))
 
     def ranges(self, batch: Batch) -> Ranges:
         """Return the time points that each block pools in each case of a batch."""

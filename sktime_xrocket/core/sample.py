@@ -45,24 +45,26 @@ class Sample:
     def __init__(self, panel: Panel, families: list[Family], padding: str) -> None:
         self.families, self.padding = families, padding
         room = SAMPLE_VALUES * len(panel) // (panel.n_channels * panel.n_points)
-        chosen = spread(len(panel), int(np.clip(room, FEWEST_CASES, MOST_CASES)))
+        chosen = pick_evenly(len(panel), int(np.clip(room, FEWEST_CASES, MOST_CASES)))
         cases, lengths = chosen, panel.lengths[chosen]
         weights = np.minimum(LARGEST_WEIGHT * np.median(lengths) / lengths, 1)
         if padding == "zero":
             # As in the article, every time point of all cases has the same chance.
-            hit, times = panel.locate(spread(panel.n_points, SAMPLE_POINTS))
+            hit, times = panel.locate(pick_evenly(panel.n_points, SAMPLE_POINTS))
             cases = np.union1d(chosen, hit)
         rows = cases.searchsorted(chosen)
 
         @cache
         def pick(before: int, after: int, n_points: int) -> Points:
             sizes = np.maximum(lengths - before - after, 0)
-            own, times = _spread_points(sizes, weights, n_points)
+            own, times = _even_points(sizes, weights, n_points)
             return Points(rows[own], before + times)
 
-        self._anywhere = pick(0, 0, SAMPLE_POINTS)
-        if padding == "zero":
-            self._anywhere = Points(cases.searchsorted(hit), times)
+        self._anywhere = (
+            Points(cases.searchsorted(hit), times)
+            if padding == "zero"
+            else pick(0, 0, SAMPLE_POINTS)
+        )
         self._points = {}
         self._members: dict[tuple[Any, ...], np.ndarray] = {}
         for i, family in enumerate(families):
@@ -147,23 +149,23 @@ class Sample:
             part, n_parts = (column[:, None] for column in family.parts())
             first, stop = pooled_range(Margins(0, 0), part, n_parts, lengths)
             inside = map(np.flatnonzero, (first <= times) & (times < stop))
-            rows = [own[spread(len(own), family.n_points)] for own in inside]
+            rows = [own[pick_evenly(len(own), family.n_points)] for own in inside]
             self._members[key] = np.full((len(rows), max(1, *map(len, rows))), -1)
             for members, row in zip(self._members[key], rows, strict=True):
                 members[: len(row)] = row
         return values.take(self._members[key], axis=1)
 
 
-def _spread_points(sizes: np.ndarray, weights: np.ndarray, n_points: int) -> Points:
+def _even_points(sizes: np.ndarray, weights: np.ndarray, n_points: int) -> Points:
     """Spread points over cases of these sizes, which count with these weights."""
     ends = np.cumsum(counted := np.ceil(sizes * weights).astype(np.int64))
-    places = spread(int(ends[-1]), n_points)
+    places = pick_evenly(int(ends[-1]), n_points)
     cases = ends.searchsorted(places, "right")
     times = (places - (ends - counted)[cases]) / weights[cases]
     return Points(cases, times.astype(np.int64))
 
 
-def spread(total: int, size: int) -> np.ndarray:
+def pick_evenly(total: int, size: int) -> np.ndarray:
     """Pick one of ``range(total)`` in each of ``size`` equal stretches.
 
     Irregular offsets avoid any rhythm in the data.

@@ -15,7 +15,7 @@ import numpy as np
 from sktime_xrocket.core.kernels import CENTER, KERNEL_ROWS, TAP_ORDER, Array
 from sktime_xrocket.core.ranges import margins
 from sktime_xrocket.core.rows import Rows
-from sktime_xrocket.core.views import VIEWS, Views, window
+from sktime_xrocket.core.views import VIEWS, Views, view_width
 
 
 def record_type(kind: type, *names: str) -> np.dtype:
@@ -45,7 +45,7 @@ _PAIR_ROWS = np.append(KERNEL_ROWS[:, 0], 0)
 
 
 class Stage(NamedTuple):
-    """A view, a dilation that gives its window, and the blocks that read it."""
+    """A view, a dilation that gives its width, and the blocks that read it."""
 
     view: str
     dilation: int
@@ -71,6 +71,10 @@ class Schedule(NamedTuple):
     def is_sorted(self) -> bool:
         """Whether the plan's columns are in the schedule's order."""
         return isinstance(self.order, slice)
+
+    def unsorted(self, values: Array, axis: int = 0) -> Array:
+        """Put an axis that has an entry for each sorted feature in the plan's order."""
+        return values[(slice(None),) * axis + (self.columns,)]
 
     def features(self, blocks: range) -> slice:
         """Return the sorted features of a run of blocks."""
@@ -132,7 +136,7 @@ def build_schedule(rows: Rows, members: np.ndarray, padding: str) -> Schedule:
         n_features=np.diff(cell_start)[by_pair],
     )
 
-    edges = runs(head.view, window(head.view, dilation)).tolist()
+    edges = runs(head.view, view_width(head.view, dilation)).tolist()
     stages = [
         Stage(VIEWS[head.view[first]], int(dilation[first]), range(first, stop))
         for first, stop in pairwise(edges)

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from sktime_xrocket.core.family import Family, apportion, golden
-from sktime_xrocket.core.kernels import N_KERNELS, N_TAPS
+from sktime_xrocket.core.kernels import N_KERNELS, dilation_for
 from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.ranges import extent
 from sktime_xrocket.core.settings import Settings
@@ -26,7 +26,7 @@ THRESHOLDS_PER_CELL, FEWEST_PICKS = 3.3, 16
 
 def ladder(span: int, n_exponents: int) -> Counter[int]:
     """Return MiniRocket's dilations, with how many exponents fell on each."""
-    top = np.log2(max((span - 1) / (N_TAPS - 1), 1))
+    top = np.log2(max(dilation_for(span), 1))
     # Without the nudge, 2 ** log2(5) rounds to just under 5.
     spaced = np.floor(2 ** np.linspace(0, top, n_exponents) * (1 + 1e-13))
     return Counter(spaced.astype(np.int64).tolist())

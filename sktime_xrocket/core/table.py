@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sktime_xrocket.core.kernels import N_TAPS
+from sktime_xrocket.core.kernels import kernel_span
 from sktime_xrocket.core.kinds import ALL_PATTERNS, KINDS, Kind
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.ranges import extent
@@ -37,7 +37,7 @@ def as_table(plan: Plan, features: np.ndarray, ids: Any = None) -> pd.DataFrame:
 
 def spans(view: np.ndarray, kind: np.ndarray, dilation: np.ndarray) -> np.ndarray:
     """Return the points from a shape's first tap to its last, or in a view's window."""
-    taps = (N_TAPS - 1) * dilation + 1
+    taps = kernel_span(dilation)
     return np.where(kind == Kind.SHAPE, taps, 1 + sum(extent(view, kind, dilation)))
 
 

@@ -63,14 +63,14 @@ class Reach(NamedTuple):
     ends_only: Array
 
 
-def window(view: Array, dilation: Array) -> Array:
+def view_width(view: Array, dilation: Array) -> Array:
     """Return the number of points that views, given by their codes, average over."""
     return 1 + dilation * _IS_AVERAGED[view]
 
 
 def reach(view: Array, dilation: Array) -> Reach:
     """Return the reach of views that are given by their codes."""
-    width = window(view, dilation)
+    width = view_width(view, dilation)
     return Reach(width // 2 + _IS_OF_SLOPE[view], (width - 1) // 2, _ENDS_ONLY[view])
 
 
@@ -87,7 +87,7 @@ def recipe(view: str, dilation: int) -> tuple[Step, ...]:
         return tuple(steps)
     # The neighbours on each side are made up of sums of 1, 2, 4, ... points. Unlike a
     # running sum, that rounds the same way at every position and on every device.
-    width, total = int(window(VIEWS.index(view), dilation)), base
+    width, total = int(view_width(VIEWS.index(view), dilation)), base
     for side, n_points in ((-1, width // 2), (1, (width - 1) // 2)):
         sums, distance = base, 1
         for level in range(n_points.bit_length()):

@@ -19,6 +19,10 @@ class XRocketModel(nn.Module):
     encoder : XRocketEncoder
     linear : torch.nn.Linear
         The head, on unscaled features. It may be trained further.
+
+    See Also
+    --------
+    XRocketEncoder : The features alone.
     """
 
     def __init__(self, encoder: nn.Module, head: RidgeHead) -> None:
@@ -38,7 +42,16 @@ class XRocketModel(nn.Module):
         self.register_buffer("largest_jumps", jumps)
 
     def forward(self, x: Tensor) -> Tensor:
-        """Return the scores of cases (n_cases, n_channels, n_timepoints)."""
+        """Return the scores.
+
+        Parameters
+        ----------
+        x : Tensor (n_cases, n_channels, n_timepoints)
+
+        Returns
+        -------
+        Tensor (n_cases, n_scores), or (n_cases,) for two classes or one target
+        """
         if self.largest_jumps is not None:
             x = spikes_cut(torch, x.detach().double(), self.largest_jumps.double())
         features = self.encoder(x)

@@ -121,7 +121,7 @@ def on_device(plan: Plan, x: Tensor, sizes: np.ndarray) -> Tensor:
                 panel = on_host(values, ends, Panel(x).positions(batch).tolist())
                 clean, ends = engine.conform(plan, panel).padded(slice(None))
                 values = torch.from_numpy(clean)
-            out[batch] = backend.features(values, ends)[:, plan.schedule.columns]
+            out[batch] = plan.schedule.unsorted(backend.features(values, ends), axis=1)
             advance(len(values))
     return out
 

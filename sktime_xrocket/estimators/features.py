@@ -104,6 +104,17 @@ class FeatureMethods:
         Returns
         -------
         XRocket
+
+        References
+        ----------
+        .. [1] "Inside X-ROCKET: Explaining the explainable ROCKET", the article that
+           describes the method.
+
+        Examples
+        --------
+        >>> from sktime_xrocket import XRocket
+        >>> XRocket.article(combination_order=2).padding
+        'zero'
         """
         return cls(**ARTICLE_OPTIONS | options)
 
@@ -162,7 +173,16 @@ class FeatureMethods:
         return self.plan.scale.copy()
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
-        """Return the column names. ``input_features`` is ignored."""
+        """Return the column names.
+
+        Parameters
+        ----------
+        input_features : ignored
+
+        Returns
+        -------
+        ndarray of str (n_features,)
+        """
         return self.plan.names.copy()
 
     def transform_into(self, X: Any, out: Any) -> Any:
@@ -172,6 +192,21 @@ class FeatureMethods:
         ----------
         X : panel, as for ``transform``
         out : float array (n_cases, n_features), such as a numpy memmap
+
+        Returns
+        -------
+        out
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import XRocket
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> transformer = XRocket().fit(X)
+        >>> out = np.empty((len(X), len(transformer.feature_map_)), np.float32)
+        >>> transformer.transform_into(X, out) is out
+        True
         """
         panel = self._to_panel(X, self.plan)
         shape = (len(panel), len(self.plan))
@@ -194,6 +229,19 @@ class FeatureMethods:
         ndarray, or list of ndarray where lengths differ
             Item ``i`` has the shape (len(features), length of case i). It is NaN where
             the activation would read beyond the case, or a channel is missing.
+
+        See Also
+        --------
+        select : A transformer of only some features.
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import XRocket
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> transformer = XRocket().fit(X)
+        >>> transformer.activations(X, [0, 1]).shape
+        (40, 2, 100)
         """
         plan = self._plan_of(features)
         panel = engine.conform(plan, self._to_panel(X, plan))
@@ -211,6 +259,24 @@ class FeatureMethods:
         ----------
         features : feature names, positions or a boolean mask
             A mask that is a series is matched by its index.
+
+        Returns
+        -------
+        XRocket
+
+        See Also
+        --------
+        XRocketClassifier.prune : It chooses the features, and fits the head again.
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import XRocket
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> transformer = XRocket().fit(X)
+        >>> means = transformer.select(transformer.feature_map_["kind"] == "mean")
+        >>> set(means.feature_map_["kind"])
+        {'mean'}
         """
         selected = shallow_copy(self)
         selected._plan = self._plan_of(features)
@@ -226,7 +292,16 @@ class FeatureMethods:
         ]
 
     def to_torch(self) -> "XRocketEncoder":
-        """Return a fitted torch module that computes the same features."""
+        """Return a fitted torch module that computes the same features.
+
+        Returns
+        -------
+        sktime_xrocket.nn.XRocketEncoder
+
+        See Also
+        --------
+        XRocketClassifier.to_torch : The features with their head.
+        """
         from sktime_xrocket.nn import XRocketEncoder
 
         return XRocketEncoder.from_plan(self.plan, Settings.of(self))

@@ -71,6 +71,13 @@ class XRocketForecaster(BaseForecaster):
     The forecaster keeps its training series. Given a horizon that ``fit`` did not
     cover, ``predict`` trains a model for it on those.
 
+    References
+    ----------
+    .. [1] "Inside X-ROCKET: Explaining the explainable ROCKET", the article that
+       describes the method.
+    .. [2] A. Dempster, D. F. Schmidt and G. I. Webb, "MiniRocket: A very fast (almost)
+       deterministic transform for time series classification", KDD 2021.
+
     Examples
     --------
     >>> from sktime.datasets import load_airline
@@ -135,7 +142,7 @@ class XRocketForecaster(BaseForecaster):
             compute=compute,
         )
         horizon = 1 if fh is None else int(self._steps(fh).max())
-        self.window_length_ = self._training.layout(horizon).window
+        self.window_length_ = self._training.lengths(horizon).window
         self._model = None if fh is None else self._training.model(horizon)
         if self._model is not None:
             transformer._plan, transformer._is_fitted = self._model.plan, True
@@ -199,6 +206,13 @@ class XRocketForecaster(BaseForecaster):
 
     def _outlook(self, fh: ForecastingHorizon, X: Any) -> Outlook:
         steps, series = self._steps(fh), list(self._series.values())
+        if (
+            X is not None
+            and X.index.equals(pd.RangeIndex(steps.max()))
+            and X.columns.dtype.kind == "i"
+        ):
+            # An array has no times, so its rows can only be the steps.
+            X = X.set_axis(series[0].future(len(X)))
         inputs = dict(
             zip(self._series, map(self._inputs_of(X), self._series), strict=True)
         )

@@ -3,9 +3,7 @@
 from collections.abc import Callable
 from functools import partial, reduce
 from numbers import Real
-from os import PathLike
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
@@ -16,18 +14,16 @@ from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.panel import Panel
-from sktime_xrocket.core.settings import MAX_LENGTH, check_count
 from sktime_xrocket.core.spikes import without_spikes
 from sktime_xrocket.core.targets import checked_targets, class_codes, with_sampling
+from sktime_xrocket.estimators.exports import ExportMethods
 from sktime_xrocket.estimators.features import (
     FeatureMethods,
     shallow_copy,
     tag_missing,
     with_transformer,
 )
-from sktime_xrocket.estimators.stream import Stream
-from sktime_xrocket.explain.parts import take_apart
-from sktime_xrocket.extras import require
+from sktime_xrocket.estimators.recordings import RecordingMethods
 from sktime_xrocket.head.familiarity import Familiarity, flattened
 from sktime_xrocket.head.foreign import fit_head, needs_codes
 from sktime_xrocket.head.linear import RidgeHead, class_targets
@@ -39,14 +35,11 @@ from sktime_xrocket.head.survey import Survey, survey
 from sktime_xrocket.head.training import train_head
 from sktime_xrocket.progress import one_job
 
-if TYPE_CHECKING:
-    from sktime_xrocket.nn import XRocketModel
-
 #: Feature values that a head of the user's gets at a time.
 BATCH_VALUES = 2**24
 
 
-class ModelMethods:
+class ModelMethods(RecordingMethods, ExportMethods):
     """An XRocket transformer followed by a head."""
 
     _regression: ClassVar[bool]
@@ -169,6 +162,16 @@ class ModelMethods:
         See Also
         --------
         XRocketClassifier.predict_proba : It flattens for cases that score above 1.
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import XRocketClassifier
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> model = XRocketClassifier().fit(X, y)
+        >>> X[0, 2] *= 1000
+        >>> int(model.unfamiliar(X).iloc[0].idxmax())
+        2
         """
         self._require_fit()
         panel, models = self._read(X), list(self._outputs().values())
@@ -186,133 +189,6 @@ class ModelMethods:
                 "This model was saved by a release that kept no record of its training "
                 f"cases. Fit it again to use {method}."
             )
-
-    def scan(self, recording: Any, stride: Any = None) -> pd.DataFrame:
-        """Predict each window of a recording, as ``predict`` would.
-
-        Windows have the training cases' median length. None crosses a hole in the time
-        stamps, and they start anew after one. With the default head and no padding,
-        overlapping windows share their work.
-
-        Parameters
-        ----------
-        recording : DataFrame or array (n_timepoints, n_channels)
-            A memmap is read a piece at a time.
-        stride : int or duration, optional
-            From one window to the next. By default their length, as in ``windows``.
-
-        Returns
-        -------
-        DataFrame, indexed by each window's last time
-            ``prediction`` is the class or value; several targets have ``prediction[0]``
-            and so on. ``unfamiliar`` is the largest score of a channel. A classifier
-            adds ``p[<class>]`` for each class. A recording that is shorter than a
-            window gives no rows.
-
-        See Also
-        --------
-        stream : The same rows, as the recording arrives.
-        sktime_xrocket.events : The runs of one class in a timeline.
-
-        Examples
-        --------
-        >>> import numpy as np
-        >>> from sktime.datasets import load_basic_motions
-        >>> from sktime_xrocket import XRocketClassifier
-        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
-        >>> recording = np.hstack([X[0], X[10]]).T
-        >>> XRocketClassifier().fit(X, y).scan(recording)["prediction"].to_dict()
-        {99: 'standing', 199: 'running'}
-        """
-        return self.stream(stride).push(recording)
-
-    def stream(self, stride: Any = None) -> Stream:
-        """Return a stream, whose ``push(chunk)`` gives the rows of ``scan`` in turn.
-
-        Parameters
-        ----------
-        stride : int or duration, optional
-            As for ``scan``.
-
-        Returns
-        -------
-        Stream
-
-        Examples
-        --------
-        >>> from sktime.datasets import load_basic_motions
-        >>> from sktime_xrocket import XRocketClassifier
-        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
-        >>> stream = XRocketClassifier().fit(X, y).stream(stride=10)
-        >>> len(stream.push(X[0].T[:60])), len(stream.push(X[0].T[60:]))
-        (0, 1)
-        """
-        self._require_one_output("scan and stream")
-        self._require_record("scan and stream")
-        return Stream(shallow_copy(self), stride)
-
-    def to_torch(self) -> "XRocketModel":
-        """Return a torch module from (n_cases, n_channels, n_timepoints) to scores.
-
-        It holds the features and the head, which must be linear. Its scores are those
-        of ``decision_function``, or of a regressor's ``predict``. This needs the
-        "torch" extra.
-
-        Returns
-        -------
-        sktime_xrocket.nn.XRocketModel
-
-        See Also
-        --------
-        to_onnx : The same model, to run without Python.
-        """
-        head = self._linear_head()
-        from sktime_xrocket.nn import XRocketModel
-
-        return XRocketModel(self.transformer_.to_torch(), head)
-
-    def to_onnx(self, path: str | PathLike[str], length: int | None = None) -> Path:
-        """Write the model of ``to_torch`` as one ONNX file, for any number of cases.
-
-        Its input ``x`` is float32 (n_cases, n_channels, length), or float64 where a
-        channel's offset needs that. Its output ``scores`` is float64, and NaN for a
-        case with a missing value. Its metadata lists the channels and the classes, and
-        a classifier's temperature. This needs the "onnx" extra.
-
-        Parameters
-        ----------
-        path : str or path
-        length : int, optional
-            The points in each case. By default the training cases' median.
-
-        Returns
-        -------
-        Path
-
-        See Also
-        --------
-        prune : A smaller model makes a smaller and faster file.
-        """
-        require("onnx")
-        head, plan = self._linear_head(), self.transformer_.plan
-        from sktime_xrocket.deploy.onnx_file import export
-
-        if length is None:
-            self._require_record("to_onnx without a length")
-            length = round(self.familiarity_.length)
-        check_count("length", length, MAX_LENGTH)
-        about: dict[str, Any] = {"channels": plan.channels}
-        if classes := getattr(self, "classes_", np.zeros(0)).tolist():
-            about["classes"] = classes
-        if classes and head is self.estimator_:
-            about["temperature"] = head.temperature_
-        return export(plan, head, int(length), path, about)
-
-    def _linear_head(self) -> RidgeHead:
-        self._require_one_output("to_torch and to_onnx")
-        if isinstance(self.estimator_, RidgeHead):
-            return self.estimator_
-        return take_apart(self)[None].as_ridge_head()
 
     def _require_one_output(self, methods: str) -> None:
         self._require_fit()
@@ -361,6 +237,19 @@ class ModelMethods:
         Returns
         -------
         model of the same class
+
+        See Also
+        --------
+        XRocket.select : The features of your own choice.
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import XRocketClassifier
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> model = XRocketClassifier().fit(X, y)
+        >>> len(model.prune(X, y, keep=0.1).transformer_.feature_map_)
+        999
         """
         self._require_fit()
         if not isinstance(keep, Real) or not 0 < float(keep) <= 1:
@@ -506,24 +395,6 @@ class ClassifierMethods(ModelMethods):
         codes = class_scores(scores, len(self.classes_)).argmax(axis=1)[:, None]
         return np.hstack([codes, worst, flattened(self._calibrated(scores), worst)])
 
-    def _timeline_maker(self) -> Callable[..., pd.DataFrame]:
-        names = ["unfamiliar", *(f"p[{label}]" for label in self.classes_.tolist())]
-        columns, labels = (
-            pd.Index(["prediction", *names]),
-            pd.Series(self.classes_).array,
-        )
-
-        def timeline(answers: np.ndarray | None, times: pd.Index) -> pd.DataFrame:
-            answers = np.empty((0, len(columns))) if answers is None else answers
-            predicted = labels.take(answers[:, 0].astype(np.intp))
-            frame = pd.DataFrame(
-                dict(enumerate([predicted, *answers.T[1:]])), times, copy=False
-            )
-            frame.columns = columns
-            return frame
-
-        return timeline
-
 
 class RegressorMethods(ModelMethods):
     """A regressor apart from its framework."""
@@ -547,18 +418,3 @@ class RegressorMethods(ModelMethods):
 
     def _answers(self, scores: np.ndarray, unfamiliarity: np.ndarray) -> np.ndarray:
         return np.column_stack([scores, unfamiliarity.max(axis=1)])
-
-    def _timeline_maker(self) -> Callable[..., pd.DataFrame]:
-        n_targets = self._raw_answers(self.transformer_.plan.neutral[None]).shape[1]
-        names = (
-            [f"prediction[{i}]" for i in range(n_targets)]
-            if n_targets > 1
-            else ["prediction"]
-        )
-        columns = pd.Index([*names, "unfamiliar"])
-
-        def timeline(answers: np.ndarray | None, times: pd.Index) -> pd.DataFrame:
-            answers = np.empty((0, len(columns))) if answers is None else answers
-            return pd.DataFrame(answers, times, columns, copy=False)
-
-        return timeline

@@ -1,6 +1,6 @@
 """A model's predictions along a recording, at once or chunk by chunk."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -48,6 +48,16 @@ class Stream:
     See Also
     --------
     XRocketClassifier.scan : The same rows for a whole recording.
+
+    Examples
+    --------
+    >>> from sktime.datasets import load_basic_motions
+    >>> from sktime_xrocket import XRocketClassifier
+    >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+    >>> model = XRocketClassifier().fit(X, y)
+    >>> stream = model.stream(stride=50)
+    >>> [len(stream.push(case.T)) for case in X[:3]]
+    [1, 2, 2]
     """
 
     def __init__(self, model: Any, stride: Any = None) -> None:
@@ -64,8 +74,31 @@ class Stream:
         return {"_model": self._model, "_cutter": self._cutter}
 
     @cached_property
-    def _table(self) -> Callable[[np.ndarray | None, pd.Index], pd.DataFrame]:
-        return self._model._timeline_maker()  # type: ignore[no-any-return]
+    def _columns(self) -> pd.Index:
+        model = self._model
+        if self._labels is not None:
+            names = (f"p[{label}]" for label in model.classes_.tolist())
+            return pd.Index(["prediction", "unfamiliar", *names])
+        n_targets = model._raw_answers(model.transformer_.plan.neutral[None]).shape[1]
+        several = [f"prediction[{i}]" for i in range(n_targets)]
+        return pd.Index([*(several if n_targets > 1 else ["prediction"]), "unfamiliar"])
+
+    @cached_property
+    def _labels(self) -> Any:
+        return (
+            None if self._model._regression else pd.Series(self._model.classes_).array
+        )
+
+    def _table(self, parts: list[np.ndarray], times: pd.Index) -> pd.DataFrame:
+        """Label the model's answers, in which a class is its position."""
+        answers = _joined(parts) if parts else np.empty((0, len(self._columns)))
+        if self._labels is None:
+            return pd.DataFrame(answers, times, self._columns, copy=False)
+        columns = [self._labels.take(answers[:, 0].astype(np.intp)), *answers.T[1:]]
+        timeline = pd.DataFrame(dict(enumerate(columns)), times, copy=False)
+        # This is quicker than having pandas read the names for each push.
+        timeline.columns = self._columns
+        return timeline
 
     @property
     def length(self) -> int:
@@ -73,7 +106,16 @@ class Stream:
         return self._cutter.length
 
     def read(self, chunk: Any) -> Chunk:
-        """Return a chunk's values, times and channels, as ``push`` reads them."""
+        """Return a chunk's values, times and channels, as ``push`` reads them.
+
+        Parameters
+        ----------
+        chunk : as for ``push``
+
+        Returns
+        -------
+        tuple of ndarray (n_timepoints, n_channels), Index, and tuple or None
+        """
         return Chunk.of(chunk, self._cutter.n_seen, self._cutter.channels)
 
     def push(self, chunk: Any) -> pd.DataFrame:
@@ -106,13 +148,13 @@ class Stream:
         n_threads = Compute.of(model.transformer_).n_threads
         with (
             progress("scan", max(len(given.times), 1), "points") as advance,
-            threads(n_threads if len(given.times) > size else 1) as spread,
+            threads(n_threads if len(given.times) > size else 1) as thread_map,
             one_blas_thread(),
         ):
-            found = list(spread(self._answer, stretches()))
+            found = list(thread_map(self._answer, stretches()))
         index, *later = times or [given.times[:0]]
         index = index.append(later) if later else index
-        timeline = self._table(_joined(found) if found else None, index)
+        timeline = self._table(found, index)
         if type(cutter.stride) is int:
             timeline.attrs = {"length": cutter.length, "stride": cutter.stride}
         self._cutter = cutter

@@ -123,7 +123,16 @@ class _OwnInput(ScikitLearnMixin):
         return self._read(X)  # type: ignore[no-any-return]
 
     def score(self: Any, X: Any, y: Any, *args: Any, **kwargs: Any) -> float:
-        """Return the accuracy or R², with ``y`` paired with the cases as in ``fit``."""
+        """Return a classifier's accuracy, or a regressor's R².
+
+        Parameters
+        ----------
+        X, y : as for ``fit``
+
+        Returns
+        -------
+        float
+        """
         self._require_fit()
         panel = self._read(X)
         y = checked_targets(y, panel, self._regression)
@@ -162,6 +171,27 @@ class XRocketClassifier(ClassifierMethods, _OwnInput, BaseClassifier):
     familiarity_ : what ``unfamiliar`` compares new cases with
     classes_ : ndarray
 
+    See Also
+    --------
+    XRocket : The features.
+    Explainer : What a fitted model goes by.
+    windows : Cases from labelled recordings.
+
+    Notes
+    -----
+    ``X`` is an array or tensor (n_cases, n_channels, n_timepoints), a list of data
+    frames (n_timepoints, n_channels) or of arrays (n_channels, n_timepoints), a nested
+    data frame, or a data frame whose last index level is time. Cases may differ in
+    length. A flat table is (n_cases, n_timepoints), unless a fitted model has those
+    channels.
+
+    References
+    ----------
+    .. [1] "Inside X-ROCKET: Explaining the explainable ROCKET", the article that
+       describes the method.
+    .. [2] A. Dempster, D. F. Schmidt and G. I. Webb, "MiniRocket: A very fast (almost)
+       deterministic transform for time series classification", KDD 2021.
+
     Examples
     --------
     >>> from sktime.datasets import load_basic_motions
@@ -182,11 +212,20 @@ class XRocketClassifier(ClassifierMethods, _OwnInput, BaseClassifier):
         return dict(self.classifiers_.iloc[0].items())
 
     def decision_function(self, X: Any) -> Any:
-        """Return the scores (n_cases, n_classes), or (n_cases,) for two classes.
+        """Return each case's score for each class.
 
-        A single score is positive for the second class. A head without scores of its
-        own, such as a forest, gives probabilities, or their difference. For several
-        label columns, the result is a data frame with each one's scores under its name.
+        A head without scores of its own, such as a forest, gives probabilities, or
+        their difference.
+
+        Parameters
+        ----------
+        X : panel, as for ``fit``
+
+        Returns
+        -------
+        ndarray (n_cases, n_classes), or (n_cases,) for two classes
+            A single score is positive for the second class. For several label columns,
+            it is a data frame with each one's scores under its name.
         """
         self._require_fit()
         if not self._has_outputs:
@@ -223,13 +262,26 @@ class XRocketClassifier(ClassifierMethods, _OwnInput, BaseClassifier):
             integer is a number of shuffled folds.
         change_state : bool, default=True
             Whether this model ends up fitted, on all cases.
+
+        Returns
+        -------
+        ndarray (n_cases,)
         """
         return self._fit_and("predict", X, y, cv, change_state)
 
     def fit_predict_proba(
         self, X: Any, y: Any, cv: Any = None, change_state: bool = True
     ) -> Any:
-        """Fit, and return the training cases' probabilities, as in ``fit_predict``."""
+        """Fit, and return the probabilities of each training case.
+
+        Parameters
+        ----------
+        X, y, cv, change_state : as for ``fit_predict``
+
+        Returns
+        -------
+        ndarray (n_cases, n_classes)
+        """
         return self._fit_and("predict_proba", X, y, cv, change_state)
 
     def _fit_and(self, method: str, X: Any, y: Any, cv: Any, change_state: bool) -> Any:
@@ -278,6 +330,31 @@ class XRocketRegressor(RegressorMethods, _OwnInput, BaseRegressor):
     transformer_ : XRocket
     estimator_ : the fitted head
     familiarity_ : what ``unfamiliar`` compares new cases with
+
+    See Also
+    --------
+    XRocket : The features.
+    XRocketForecaster : A forecaster with the same head.
+    Explainer : What a fitted model goes by.
+
+    Notes
+    -----
+    ``X`` is an array or tensor (n_cases, n_channels, n_timepoints), a list of data
+    frames (n_timepoints, n_channels) or of arrays (n_channels, n_timepoints), a nested
+    data frame, or a data frame whose last index level is time. Cases may differ in
+    length. A flat table is (n_cases, n_timepoints), unless a fitted model has those
+    channels.
+
+    If the cases are the successive windows of a series, as in ``make_reduction``, each
+    of their points becomes a mean too. Those are fitted first and without bounds, so a
+    forecast follows a trend, and the other features correct them.
+
+    References
+    ----------
+    .. [1] "Inside X-ROCKET: Explaining the explainable ROCKET", the article that
+       describes the method.
+    .. [2] A. Dempster, D. F. Schmidt and G. I. Webb, "MiniRocket: A very fast (almost)
+       deterministic transform for time series classification", KDD 2021.
 
     Examples
     --------

@@ -75,6 +75,22 @@ class XRocket(FeatureMethods, ScikitLearnMixin, BaseTransformer):
     XRocket.article : The encoder of the X-ROCKET article.
     XRocketClassifier, XRocketRegressor : These features with a head.
 
+    Notes
+    -----
+    ``X`` is an array or tensor (n_cases, n_channels, n_timepoints), a list of data
+    frames (n_timepoints, n_channels) or of arrays (n_channels, n_timepoints), a nested
+    data frame, or a data frame whose last index level is time. Cases may differ in
+    length. A flat table is one case (n_timepoints, n_channels). ``transform`` returns a
+    float32 data frame with a row for each case, and the names of ``feature_map_`` as
+    columns.
+
+    References
+    ----------
+    .. [1] "Inside X-ROCKET: Explaining the explainable ROCKET", the article that
+       describes the method.
+    .. [2] A. Dempster, D. F. Schmidt and G. I. Webb, "MiniRocket: A very fast (almost)
+       deterministic transform for time series classification", KDD 2021.
+
     Examples
     --------
     >>> from sktime.datasets import load_basic_motions
@@ -127,11 +143,30 @@ class XRocket(FeatureMethods, ScikitLearnMixin, BaseTransformer):
         return as_table(self._plan, self._features(panel), panel.ids)
 
     def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame:
-        """Fit to X and return its features, unpacking it only once."""
+        """Fit to X and return its features, unpacking it only once.
+
+        Parameters
+        ----------
+        X : panel, as described for the class
+        y : ignored
+
+        Returns
+        -------
+        DataFrame (n_cases, n_features)
+        """
         return super().fit_transform(self._to_panel(X), y)
 
     def set_output(self, *, transform: str | None = None) -> Self:
-        """Accept scikit-learn's setting; the output is always a pandas data frame."""
+        """Accept scikit-learn's setting; the output is always a pandas data frame.
+
+        Parameters
+        ----------
+        transform : {"default", "pandas"}, optional
+
+        Returns
+        -------
+        self
+        """
         check_choice("transform", transform or "default", ("default", "pandas"))
         return self
 

@@ -56,6 +56,10 @@ def windows(
         For scikit-learn's group splitters: the position of each window's recording.
         For a single recording, that of its unbroken stretch of one class.
 
+    See Also
+    --------
+    XRocketClassifier.scan : Predictions for the windows of a new recording.
+
     Examples
     --------
     >>> import numpy as np

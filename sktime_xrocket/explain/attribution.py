@@ -16,7 +16,7 @@ from sktime_xrocket.backends import cpu
 from sktime_xrocket.core.batch import Batch
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 from sktime_xrocket.core.views import blank
 from sktime_xrocket.explain.background import (
     Background,
@@ -66,7 +66,7 @@ class Attributor:
             self._add_to_profiles(_tamed(plan, *some.padded(batch)), 1 / len(some))
         self.sharpness = _sharpness(plan, some, length)
 
-        few = _tamed(plan, *some.padded(spread(len(some), FEWEST_PROFILE_CASES)))
+        few = _tamed(plan, *some.padded(pick_evenly(len(some), FEWEST_PROFILE_CASES)))
         rivals = cpu.Rivals(few.z.astype(np.float64), few.lengths)
         influence = np.abs(self.weights) * background.spreads[self.order]
         self.pushes = cpu.Pushes(plan, self.narrow_weights, influence, rivals)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sktime_xrocket.core.panel import Panel
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 from sktime_xrocket.core.targets import class_codes
 from sktime_xrocket.explain.parts import Parts
 from sktime_xrocket.explain.union import Inputs
@@ -74,7 +74,7 @@ class Background:
             if np.count_nonzero(codes[kept] == label) < FEWEST_CASES:
                 own = np.flatnonzero(codes == label)
                 kept = np.union1d(
-                    kept[codes[kept] != label], own[spread(len(own), FEWEST_CASES)]
+                    kept[codes[kept] != label], own[pick_evenly(len(own), FEWEST_CASES)]
                 )
         #: The cases of X that each kept one stands for.
         self.counts = (np.bincount(codes) / np.bincount(codes[kept]).clip(1))[
@@ -211,7 +211,7 @@ def stratified(labels: np.ndarray, cases: np.ndarray, size: int) -> np.ndarray:
     if len(cases) <= size:
         return cases
     by_label = cases[np.argsort(labels[cases], kind="stable")]
-    return np.sort(by_label[spread(len(cases), size)])
+    return np.sort(by_label[pick_evenly(len(cases), size)])
 
 
 def stretched(case: np.ndarray, length: int) -> np.ndarray:

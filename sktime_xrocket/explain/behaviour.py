@@ -7,7 +7,7 @@ import numpy as np
 from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.core.activations import activations
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 from sktime_xrocket.explain.background import Background, Sides
 from sktime_xrocket.explain.spectrum import Bands
 
@@ -26,7 +26,7 @@ def main_band(
     A dilated kernel passes several bands, so only the data can say which one matters.
     """
     plan = background.plan.take(np.array([position]))
-    some = background.panel.take(cases[spread(len(cases), MOST_CASES)])
+    some = background.panel.take(cases[pick_evenly(len(cases), MOST_CASES)])
     bands = Bands.of(length := int(np.median(some.lengths)))
     shares = np.zeros(len(bands.frequencies))
     values, lengths = some.padded(slice(None))

@@ -157,6 +157,19 @@ class Explainer:
             each class. ``low`` and ``high`` bound its 95% interval. With the default
             head that covers fitting the head on other cases, which the first call does.
             With other heads it covers only the choice of background cases.
+
+        See Also
+        --------
+        plot_importance : The same as bars.
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import Explainer, XRocketClassifier
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> explainer = Explainer(XRocketClassifier().fit(X, y), X, y, 10)
+        >>> round(float(explainer.importance("view")["importance"].sum()), 6)
+        1.0
         """
         background, target = self._about(target)
         refits = partial(self._refitted, background)
@@ -192,6 +205,19 @@ class Explainer:
             is for waves in the signal itself, and ``modulation`` for the rate at which
             its activity swells and fades. Both columns together sum to 1, unless the
             model uses no shapes.
+
+        See Also
+        --------
+        plot_spectrum : The same as curves.
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import Explainer, XRocketClassifier
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> explainer = Explainer(XRocketClassifier().fit(X, y), X, y, 10)
+        >>> list(explainer.spectrum())
+        ['signal', 'modulation']
         """
         background, target = self._about(target)
         labels, used = background.plan.channels, background.plan.used
@@ -229,6 +255,19 @@ class Explainer:
             (the area under the ROC curve, or in regression the correlation) and a
             ``sentence``. A sentence tells the rarer side of a threshold, so it may
             speak of the time below it.
+
+        See Also
+        --------
+        plot_feature : One of them on a real signal.
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import Explainer, XRocketClassifier
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> explainer = Explainer(XRocketClassifier().fit(X, y), X, y, 10)
+        >>> explainer.top_features(4)["class"].nunique()
+        4
         """
         check_count("n", n, MAX_FEATURES)
         return top_table(self._about_cases(None)[0], n, self.sampling_rate)
@@ -247,6 +286,19 @@ class Explainer:
         Returns
         -------
         Explanation
+
+        See Also
+        --------
+        faithfulness : A check of the maps.
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import Explainer, XRocketClassifier
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> explainer = Explainer(XRocketClassifier().fit(X, y), X, y, 10)
+        >>> explainer.explain(X[:1], "running", versus="walking").values.shape
+        (1, 6, 100)
         """
         background, target = self._about_cases(target)
         given, inputs = background.parts.read(X)
@@ -274,6 +326,19 @@ class Explainer:
             (channels, time): the target and then the inputs, over the window and, where
             there are inputs, the horizon. ``base_values`` are the window's mean, plus
             the model's usual change from it.
+
+        See Also
+        --------
+        Explanation.plot : One step as a picture.
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_airline
+        >>> from sktime_xrocket import Explainer, XRocketForecaster
+        >>> forecaster = XRocketForecaster().fit(load_airline(), fh=[7])
+        >>> july = Explainer(forecaster).explain_forecast()
+        >>> print(july.ids[0], july.dates[0][july.values[0, 0].argmax()])
+        1961-07 1960-07
         """
         if self._forecasts is None:
             raise TypeError("explain_forecast needs a forecaster; use explain(X).")
@@ -296,6 +361,19 @@ class Explainer:
         DataFrame indexed by the fraction of points replaced
             The mean score lost with this ``explanation``, with an ``occlusion`` map and
             with ``random`` windows.
+
+        See Also
+        --------
+        explain : The maps that it checks.
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import Explainer, XRocketClassifier
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> explainer = Explainer(XRocketClassifier().fit(X, y), X, y, 10)
+        >>> list(explainer.faithfulness(X[:2]))
+        ['explanation', 'occlusion', 'random']
         """
         background, target = self._about_cases(target)
         given, inputs = background.parts.read(X)
@@ -322,7 +400,29 @@ class Explainer:
     def plot_importance(
         self, by: str | Sequence[str] = "channel", ax: Any = None, target: Any = None
     ) -> Any:
-        """Draw ``importance`` as bars with their intervals; return the axes."""
+        """Draw ``importance`` as bars with their intervals.
+
+        Parameters
+        ----------
+        by, target : as for ``importance``
+        ax : matplotlib axes, optional
+
+        Returns
+        -------
+        matplotlib axes
+
+        See Also
+        --------
+        importance : The table.
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import Explainer, XRocketClassifier
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> explainer = Explainer(XRocketClassifier().fit(X, y), X, y, 10)
+        >>> ax = explainer.plot_importance("kind")
+        """
         require("plot")
         from sktime_xrocket.explain.plotting.bars import TIME_SCALES, plot_importance
 
@@ -333,7 +433,29 @@ class Explainer:
     def plot_spectrum(
         self, target: Any = None, channel: Hashable = None, ax: Any = None
     ) -> Any:
-        """Draw ``spectrum``, with its highest peaks named; return the axes."""
+        """Draw ``spectrum``, with its highest peaks named.
+
+        Parameters
+        ----------
+        target, channel : as for ``spectrum``
+        ax : matplotlib axes, optional
+
+        Returns
+        -------
+        matplotlib axes
+
+        See Also
+        --------
+        spectrum : The table.
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import Explainer, XRocketClassifier
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> explainer = Explainer(XRocketClassifier().fit(X, y), X, y, 10)
+        >>> ax = explainer.plot_spectrum(target="running")
+        """
         require("plot")
         from sktime_xrocket.explain.plotting.frequencies import plot_spectrum
 
@@ -348,11 +470,23 @@ class Explainer:
         stride : int or duration, optional
             By default a quarter of a window, or more on a long recording.
         ax : matplotlib subplot, optional
-            The plot takes its place, and it becomes the panel of the signals.
+            The plot takes its place, and it becomes the part with the signals.
 
         Returns
         -------
         matplotlib axes
+
+        See Also
+        --------
+        XRocketClassifier.scan : The timeline as a table.
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import Explainer, XRocketClassifier
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> explainer = Explainer(XRocketClassifier().fit(X, y), X, y, 10)
+        >>> ax = explainer.plot_scan(X[::5].swapaxes(1, 2).reshape(-1, 6))
         """
         require("plot")
         from sktime_xrocket.explain.plotting.scan import plot_scan
@@ -361,7 +495,7 @@ class Explainer:
         return plot_scan(Scanned.of(mapper, recording, stride), ax)
 
     def plot_feature(self, name: str | int, ax: Any = None, target: Any = None) -> Any:
-        """Draw a feature's card in the place of ``ax``, which becomes its first panel.
+        """Draw a feature's card in the place of ``ax``, which becomes its first part.
 
         It shows the kernel's taps on a real signal, the activation against the
         threshold, and the feature's distribution in each class.
@@ -377,6 +511,18 @@ class Explainer:
         Returns
         -------
         matplotlib axes
+
+        See Also
+        --------
+        top_features : The features worth a card.
+
+        Examples
+        --------
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import Explainer, XRocketClassifier
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> explainer = Explainer(XRocketClassifier().fit(X, y), X, y, 10)
+        >>> ax = explainer.plot_feature(explainer.top_features(1).index[0])
         """
         require("plot")
         from sktime_xrocket.explain.plotting.card import plot_card
@@ -410,6 +556,17 @@ class Explainer:
         Returns
         -------
         Path
+
+        Examples
+        --------
+        >>> from tempfile import TemporaryDirectory
+        >>> from sktime.datasets import load_basic_motions
+        >>> from sktime_xrocket import Explainer, XRocketClassifier
+        >>> X, y = load_basic_motions(split="train", return_type="numpy3D")
+        >>> explainer = Explainer(XRocketClassifier().fit(X, y), X, y, 10)
+        >>> with TemporaryDirectory() as folder:
+        ...     explainer.report(f"{folder}/report.html").exists()
+        True
         """
         require("plot")
         from sktime_xrocket.explain.plotting.report import Report

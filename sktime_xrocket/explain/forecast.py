@@ -15,7 +15,7 @@ from sktime_xrocket import engine
 from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 from sktime_xrocket.explain.explanation import Explanation
 from sktime_xrocket.explain.parts import Parts
 from sktime_xrocket.forecast.features import points_read
@@ -135,7 +135,10 @@ class ForecastExplainer:
             errors = _errors(outlook, truth)
         n_series, outlook = len(outlook.training.series), outlook.first()
         typical = _examples(outlook, REPORT_WINDOWS).windows
-        steps = spread(outlook.model.horizon, 24)[None].repeat(len(typical.past), 0) + 1
+        steps = (
+            pick_evenly(outlook.model.horizon, 24)[None].repeat(len(typical.past), 0)
+            + 1
+        )
         return Findings(
             explanation=_explained(outlook, self.steps),
             known=known,

@@ -34,7 +34,16 @@ class Result:
         return len(self.scores)
 
     def in_order(self, channels: tuple[Hashable, ...]) -> Self:
-        """Return the explanation with these channels as the first rows of each map."""
+        """Return the explanation with these channels as the first rows of each map.
+
+        Parameters
+        ----------
+        channels : tuple of labels
+
+        Returns
+        -------
+        Explanation
+        """
         channels = (*channels, *self.inputs)
         if channels == self.channels:
             return self

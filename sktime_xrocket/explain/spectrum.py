@@ -15,7 +15,7 @@ from scipy.stats import norm, ttest_ind_from_stats
 from sktime_xrocket.core.kernels import N_TAPS, PATTERNS
 from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.views import VIEWS, window
+from sktime_xrocket.core.views import VIEWS, view_width
 from sktime_xrocket.explain.background import Background, Sides, stratified
 from sktime_xrocket.progress import progress
 
@@ -181,7 +181,7 @@ def responses(view: int, dilation: int, frequencies: np.ndarray) -> np.ndarray:
     For the envelope, that is its response to the size of the slope.
     """
     turns = np.exp(2j * np.pi * dilation * np.outer(np.arange(N_TAPS), frequencies))
-    gain = np.sinc(window(view, dilation) * frequencies) / np.sinc(frequencies)
+    gain = np.sinc(view_width(view, dilation) * frequencies) / np.sinc(frequencies)
     if VIEWS[view] in ("slope", "trend"):
         gain = gain * 2 * np.sin(np.pi * frequencies)
     return np.asarray(np.square(abs(PATTERNS @ turns) * gain))

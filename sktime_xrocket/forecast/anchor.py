@@ -8,7 +8,7 @@ is linear in the window, so the blend ends up as weights on the lags.
 import numpy as np
 from scipy.optimize import nnls
 
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 
 #: How much a point counts beside the next one, in the averages that give a level.
 LEVEL_DECAYS = (0.0, 0.6, 0.9)
@@ -55,7 +55,7 @@ def fit_anchor(
     and one jump in a series does not decide it.
     """
     classic = classic_forecasts(past.shape[1], targets.shape[1], season)
-    some = spread(len(past), max(MOST_VALUES // targets.shape[1], 64))
+    some = pick_evenly(len(past), max(MOST_VALUES // targets.shape[1], 64))
     forecasts = np.tensordot(past[some], classic.T, 1)
     # The first fit goes by the windows' own sizes, and each later one by its errors.
     weights = _weights(np.hstack([past, targets]))

@@ -6,7 +6,7 @@ from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.lags import RAW, in_last_parts, lags, with_rows
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.ranges import Margins, extent, margins, pooled_range
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 
 #: The target's shapes are pooled over the last of so many parts.
 RECENT_PARTS = (2, 6, 18)
@@ -32,7 +32,7 @@ def recent_features(plan: Plan, window: int, length: int) -> Plan:
     levels = (plan.kind == Kind.LEVEL) & is_raw
     for position in range(len(plan.channels)):
         own = np.flatnonzero(levels & (channel == position))
-        own = own[plan.quantile[own].argsort()][spread(len(own), POINT_THRESHOLDS)]
+        own = own[plan.quantile[own].argsort()][pick_evenly(len(own), POINT_THRESHOLDS)]
         n_last = length - window if position else RECENT_POINTS
         groups.append(in_last_parts(rows.take(own), length, n_last))
     plan = with_rows(plan, groups)

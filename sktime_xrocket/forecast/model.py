@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 from sktime_xrocket.core.saved import Saved
 from sktime_xrocket.core.settings import Settings
 from sktime_xrocket.forecast.anchor import fit_anchor
@@ -27,9 +28,10 @@ from sktime_xrocket.progress import one_job
 FEW_ERRORS = 1.0
 #: The held-out errors that are kept for quantiles.
 KEPT_ERRORS = 4096
+_NORMAL = ndtri(np.linspace(0.005, 0.995, 100))[:, None]
 
 
-class Layout(NamedTuple):
+class Lengths(NamedTuple):
     """The lengths of a forecast, in points."""
 
     window: int
@@ -71,12 +73,12 @@ class Model(Saved):
         cls,
         series: Sequence[Series],
         channels: tuple[Hashable, ...],
-        layout: Layout,
+        lengths: Lengths,
         settings: Settings,
         compute: Compute,
     ) -> Self:
         """Train on the windows of all series."""
-        window, horizon, season = layout
+        window, horizon, season = lengths
         usual: dict[Hashable, float] = {
             own.key: usual_spread(own, window) for own in series
         }
@@ -97,13 +99,14 @@ class Model(Saved):
         head = RidgeHead.unguarded(coef, intercept, fit.spread, fit.penalty)
 
         errors = rest[fit.held_out.cases] - fit.held_out.scores
-        # A constant series has no errors, and says nothing about those of others.
+        # A constant series says nothing of errors. Without others, a scale is one
+        # error.
         varies = scaled.scale[fit.held_out.cases, 0] > 0
-        errors = errors[varies] if varies.any() else errors
+        errors = errors[varies] if varies.any() else np.tile(_NORMAL, horizon)
         sizes = np.abs(errors).mean(axis=0)
         errors = np.sort(errors * reciprocal(sizes), axis=None)
         sizes *= 1 + FEW_ERRORS / cases.n_independent
-        errors = errors[spread(len(errors), KEPT_ERRORS)]
+        errors = errors[pick_evenly(len(errors), KEPT_ERRORS)]
         return cls(window, plan, head, following, usual, sizes, errors)
 
     @property

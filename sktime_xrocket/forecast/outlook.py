@@ -11,7 +11,7 @@ import pandas as pd
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.core.saved import Saved
 from sktime_xrocket.core.settings import Settings
-from sktime_xrocket.forecast.model import Layout, Model
+from sktime_xrocket.forecast.model import Lengths, Model
 from sktime_xrocket.forecast.seasons import FEWEST_WINDOWS, find_window
 from sktime_xrocket.forecast.series import ONLY, Series
 from sktime_xrocket.forecast.windows import Windows, usual_spread
@@ -35,7 +35,7 @@ class Training(Saved):
     settings: Settings
     compute: Compute
 
-    def layout(self, horizon: int) -> Layout:
+    def lengths(self, horizon: int) -> Lengths:
         """Return the lengths for a horizon, or refuse series that are too short."""
         if horizon > MAX_HORIZON:
             raise ValueError(
@@ -54,7 +54,7 @@ class Training(Saved):
                 "shorter fh or window_length, or a longer series."
             )
         check_length(min(self.series, key=len), window)
-        return Layout(window, horizon, self.season)
+        return Lengths(window, horizon, self.season)
 
     @cached_property
     def model(self) -> Callable[[int], Model]:
@@ -62,9 +62,9 @@ class Training(Saved):
         return lru_cache(KEPT_MODELS)(self._fit)
 
     def _fit(self, horizon: int) -> Model:
-        layout = self.layout(horizon)
+        lengths = self.lengths(horizon)
         return Model.fit(
-            self.series, self.channels, layout, self.settings, self.compute
+            self.series, self.channels, lengths, self.settings, self.compute
         )
 
 

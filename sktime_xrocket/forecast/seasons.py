@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import correlate, detrend, find_peaks
 
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 from sktime_xrocket.forecast.series import Series
 
 #: The season is found from the last points of at most so many series.
@@ -14,7 +14,8 @@ SEASON_SERIES, SEASON_POINTS = 100, 20_000
 LONGEST_SEASON = 1500
 #: The peaks of each autocorrelation that are tried.
 N_PEAKS = 4
-#: A shorter season, or the calendar's, wins if it repeats this share as well.
+#: A season that divides the best one, or the calendar's, wins if it repeats this share
+#: as well.
 SHORTER_SHARE, CALENDAR_SHARE = 0.85, 0.6
 #: A season must exceed chance by a margin, which is smaller for these.
 CUSTOMARY, CUSTOMARY_MARGIN, OTHER_MARGIN = (4, 7, 12, 24, 52), 0.8, 1.7
@@ -28,7 +29,7 @@ _CYCLES = pd.to_timedelta(["1h", "1D", "7D", "365.25D"])
 
 def find_season(series: Sequence[Series]) -> int:
     """Return the number of points after which the series repeat best, or 1."""
-    some = [series[i] for i in spread(len(series), SEASON_SERIES)]
+    some = [series[i] for i in pick_evenly(len(series), SEASON_SERIES)]
     targets = [own.values[0, -SEASON_POINTS:] for own in some]
     targets = [(y - y[0]) / np.ptp(y) for y in targets if len(y) > 4 and np.ptp(y)]
     if not targets:
@@ -48,7 +49,13 @@ def find_season(series: Sequence[Series]) -> int:
         return 1
     if scores.get(calendar, 0) >= CALENDAR_SHARE * best:
         return calendar
-    return next(own for own, score in scores.items() if score >= SHORTER_SHARE * best)
+    longer = max(scores, key=scores.__getitem__)
+    divides = (n for n in scores if abs(longer / n - round(longer / n)) < 0.03)
+    return next(
+        n
+        for n in divides
+        if scores[n] >= SHORTER_SHARE * best and (n == longer or 3 * n < 2 * longer)
+    )
 
 
 def _calendar_season(times: pd.Index) -> int:

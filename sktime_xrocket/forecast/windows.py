@@ -11,7 +11,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from sktime_xrocket.core.panel import Panel
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 from sktime_xrocket.forecast.series import Series
 from sktime_xrocket.head.problem import reciprocal
 from sktime_xrocket.head.validation import Cases
@@ -45,7 +45,7 @@ def _centred(past: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def usual_spread(series: Series, window: int) -> float:
     """Return the spread of a series' typical window."""
     every = sliding_window_view(series.values[0], min(window, len(series)))
-    spreads = _spreads(_centred(every[spread(len(every), USUAL_WINDOWS)])[1])
+    spreads = _spreads(_centred(every[pick_evenly(len(every), USUAL_WINDOWS)])[1])
     return float(np.median(spreads[spreads > 0])) if spreads.any() else 0.0
 
 
@@ -116,7 +116,7 @@ class Examples(NamedTuple):
         length, n_channels = window + horizon, len(series[0].values)
         counts = np.array([max(len(own) - length + 1, 0) for own in series])
         most = min(most, max(MOST_VALUES // (n_channels * length), FEWEST_WINDOWS))
-        chosen = spread(int(counts.sum()), most)
+        chosen = pick_evenly(int(counts.sum()), most)
         owner = counts.cumsum().searchsorted(chosen, side="right")
         starts = chosen - (counts.cumsum() - counts)[owner]
         values = np.empty((len(chosen), n_channels, length))

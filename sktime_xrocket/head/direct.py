@@ -66,7 +66,7 @@ class DirectSolver:
         self._gram, self._of_means = (self._square() for _ in range(2))
         #: The products of the standardized features with the targets.
         self.moments = np.empty((n_features, self.wanted.shape[1]), np.float32)
-        for columns, features in self._blocks():
+        for columns, features in self._slabs():
             _add_gram(self._gram, features)
             means = (prior.kind[columns] == Kind.MEAN) & self.varies[columns]
             _add_gram(self._of_means, features[:, means])
@@ -75,7 +75,7 @@ class DirectSolver:
     def _square(self) -> np.ndarray:
         return np.zeros((len(self.wanted),) * 2, np.float32, "F")
 
-    def _blocks(self) -> Iterator[tuple[slice, np.ndarray]]:
+    def _slabs(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield the standardized features, some columns at a time."""
         n_features = len(self.prior.kind)
         if self._kept is not None:
@@ -107,7 +107,7 @@ class DirectSolver:
         if self._kept is not None:
             return self._kept.take(chosen, axis=1)
         found = np.empty((len(self.wanted), len(chosen)), np.float32)
-        for columns, features in self._blocks():
+        for columns, features in self._slabs():
             own = (chosen >= columns.start) & (chosen < columns.stop)
             found[:, own] = features[:, chosen[own] - columns.start]
         return found
@@ -166,14 +166,14 @@ class DirectSolver:
             sizes = np.ones_like(sizes)
         else:
             gram[:] = 0
-            for columns, features in self._blocks():
+            for columns, features in self._slabs():
                 features *= sizes[columns]
                 _add_gram(gram, features)
         penalty = choice.penalty
         while (factor := self._factor(gram.copy("F"), penalty)) is None:
             penalty *= 10
         dual = lapack.spotrs(factor, self.wanted)[0]
-        weights = np.vstack([blas.sgemm(1.0, own.T, dual) for _, own in self._blocks()])
+        weights = np.vstack([blas.sgemm(1.0, own.T, dual) for _, own in self._slabs()])
         # Features that were kept have been scaled once already.
         left = choice.variance if self._kept is None or self.prior.is_plain else sizes
         coef = np.ascontiguousarray(weights.T * (left * self.scaling.scale))
@@ -184,8 +184,8 @@ class DirectSolver:
 def without(fold: Fold, inverse: np.ndarray, rows: np.ndarray) -> np.ndarray | None:
     """Return ``inverse(P[H, H]) @ rows`` for a fold; None if rounding forbids."""
     own = np.flatnonzero(fold.removed)
-    block = inverse.T.take(own, axis=0).take(own, axis=1).T
-    _, solved, failed = lapack.sposv(block, rows, overwrite_a=True)
+    square = inverse.T.take(own, axis=0).take(own, axis=1).T
+    _, solved, failed = lapack.sposv(square, rows, overwrite_a=True)
     return None if failed else np.asarray(solved)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.linalg import blas, pinvh
 
 from sktime_xrocket.blas import one_blas_thread
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 from sktime_xrocket.head.direct import DirectSolver, Trial, without
 
 #: The features that stand for their band.
@@ -84,7 +84,7 @@ def band_slopes(
         solver.inverse(fit.root, fit.penalty),
         solver.variance(fit.boost),
     )
-    samples = [own[spread(len(own), BAND_SAMPLE)] for own in bands]
+    samples = [own[pick_evenly(len(own), BAND_SAMPLE)] for own in bands]
     chosen = np.concatenate(samples)
     edges = np.cumsum([0, *map(len, samples)])
     columns = [slice(*ends) for ends in pairwise(edges)]

@@ -15,7 +15,7 @@ from scipy.sparse.linalg import LinearOperator, cg
 
 from sktime_xrocket.head.priors import Prior, standardize
 from sktime_xrocket.head.problem import Choice, HeldOut, Problem, Solution, reciprocal
-from sktime_xrocket.head.table import Question
+from sktime_xrocket.head.table import Request
 from sktime_xrocket.progress import progress
 
 #: The iterations that compare penalties, and those that then take in all cases.
@@ -25,7 +25,7 @@ TRIAL_STEPS, LAST_STEPS = 4, 5
 PENALTY_MARGIN = 1.7
 
 
-class Sample(NamedTuple):
+class Sampled(NamedTuple):
     """Evenly spread cases with their features, and the positions of two parts of them.
 
     ``scored`` are in the validation fold, and the ``pilot`` is independent of that.
@@ -70,7 +70,7 @@ class Equations(NamedTuple):
     ``ask`` makes a pass, which ``advance`` reports. ``scale`` ends in a 1.
     """
 
-    ask: Callable[[Question], np.ndarray]
+    ask: Callable[[Request], np.ndarray]
     advance: Callable[[int], None]
     mean: np.ndarray
     scale: np.ndarray
@@ -85,7 +85,7 @@ class Equations(NamedTuple):
 
         def gradient(flat: np.ndarray, with_targets: bool = False) -> np.ndarray:
             fits = flat.reshape(-1, *start.shape)
-            asked = Question(self.mean, fits * self.scale, validating, with_targets)
+            asked = Request(self.mean, fits * self.scale, validating, with_targets)
             found = self.ask(asked) * self.scale + shrinking * fits
             self.advance(1)
             return np.asarray(found.ravel())
@@ -109,10 +109,10 @@ class IterativeSolver:
 
     def __init__(
         self,
-        ask: Callable[[Question], np.ndarray],
+        ask: Callable[[Request], np.ndarray],
         problem: Problem,
         prior: Prior,
-        sample: Sample,
+        sample: Sampled,
     ) -> None:
         self._ask, self._sample, self._n_cases = ask, sample, len(problem.weights)
         self._sampled = problem.take(sample.cases)

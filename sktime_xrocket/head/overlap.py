@@ -8,7 +8,7 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 
 from sktime_xrocket.backends.cpu import NO_HASH
 from sktime_xrocket.core.panel import Panel
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 
 #: Overlap among fewer than this share of the cases flatters a fit too little to matter.
 LEAST_SHARE = 0.05
@@ -87,7 +87,7 @@ def _links(prints: np.ndarray) -> Links:
 
 def _are_real(panel: Panel, links: Links) -> bool:
     """Return whether most of some links hold over all of the points that they share."""
-    links = links.take(spread(len(links.shift), CHECKED_LINKS))
+    links = links.take(pick_evenly(len(links.shift), CHECKED_LINKS))
     cases, rows = np.unique([links.earlier, links.later], return_inverse=True)
     some, real = panel.gather(cases), 0
     for earlier, later, shift in zip(*rows.reshape(2, -1), links.shift, strict=True):

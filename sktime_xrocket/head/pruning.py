@@ -7,7 +7,7 @@ near-duplicates. An even selection that leans toward large weights loses less ac
 import numpy as np
 
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 from sktime_xrocket.head.problem import Problem
 from sktime_xrocket.head.source import Source
 from sktime_xrocket.head.training import lag_path, train
@@ -16,10 +16,10 @@ from sktime_xrocket.head.training import lag_path, train
 WEAK = 0.1
 #: The cases that those effects are measured on.
 EFFECT_CASES = 256
-#: A block takes the time of dozens of features, so each is to keep about this many.
-FEATURES_PER_BLOCK = 60
-#: The share of blocks kept is at least this many times the share of features.
-BLOCK_MARGIN = 3
+#: A track takes the time of dozens of features, so each is to keep about this many.
+FEATURES_PER_TRACK = 60
+#: The share of tracks kept is at least this many times the share of features.
+TRACK_MARGIN = 3
 
 
 def choose_features(
@@ -44,7 +44,7 @@ def _choose(plan: Plan, source: Source, problem: Problem, n_kept: int) -> np.nda
     coef = fit.coef / problem.normalized()[2][:, None]
     weights = np.linalg.norm(coef * fit.spread, axis=0)
     weights = weights / (weights.max() or 1) + 1e-9
-    features = source.features(plan, spread(len(problem.targets), EFFECT_CASES))
+    features = source.features(plan, pick_evenly(len(problem.targets), EFFECT_CASES))
     strength = np.zeros(len(plan))
     order = np.argsort(plan.combination, kind="stable")
     for own in np.split(order, np.flatnonzero(np.diff(plan.combination[order])) + 1):
@@ -52,25 +52,25 @@ def _choose(plan: Plan, source: Source, problem: Problem, n_kept: int) -> np.nda
     cutoff = min(WEAK * strength.max(), np.sort(strength)[-n_kept])
     kept = np.flatnonzero(strength >= cutoff)
 
-    # The levels and means of one view of a channel share its cost, as a block does.
+    # The levels and means of one view of a channel are one track.
     keys = np.stack([plan.view, plan.combination, plan.dilation, plan.kind > 0])
     everywhere = np.unique(keys, axis=1, return_inverse=True)[1].ravel()
-    block = np.unique(everywhere[kept], return_inverse=True)[1]
-    sizes = np.bincount(block)
-    n_blocks = max(
-        n_kept / FEATURES_PER_BLOCK,
-        BLOCK_MARGIN * n_kept / len(plan) * (everywhere.max() + 1),
-        # Enough for n_kept features even if the smallest blocks are picked.
+    track = np.unique(everywhere[kept], return_inverse=True)[1]
+    sizes = np.bincount(track)
+    n_tracks = max(
+        n_kept / FEATURES_PER_TRACK,
+        TRACK_MARGIN * n_kept / len(plan) * (everywhere.max() + 1),
+        # Enough for n_kept features even if the smallest tracks are picked.
         int(np.sort(sizes).cumsum().searchsorted(n_kept)) + 1,
     )
-    chosen = _pick_evenly(
-        np.bincount(block, weights[kept]), min(int(n_blocks), len(sizes))
+    chosen = _pick_by_weight(
+        np.bincount(track, weights[kept]), min(int(n_tracks), len(sizes))
     )
-    kept = kept[np.isin(block, chosen)]
-    return kept[_pick_evenly(weights[kept], n_kept)]
+    kept = kept[np.isin(track, chosen)]
+    return kept[_pick_by_weight(weights[kept], n_kept)]
 
 
-def _pick_evenly(weights: np.ndarray, n: int) -> np.ndarray:
+def _pick_by_weight(weights: np.ndarray, n: int) -> np.ndarray:
     """Pick ``n`` positions at equal steps of the cumulative weight."""
     certain = np.zeros(len(weights), bool)
     while True:

@@ -11,7 +11,7 @@ from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.head.table import Fresh, Held, Labels, Question, n_held
+from sktime_xrocket.head.table import Fresh, Held, Labels, Request, n_held
 
 T = TypeVar("T")
 
@@ -34,8 +34,8 @@ class Source:
 
     def passes(
         self, plan: Plan, exact: np.ndarray, labels: Labels
-    ) -> Callable[[Question], np.ndarray]:
-        """Return a function that answers a question by one pass over all features.
+    ) -> Callable[[Request], np.ndarray]:
+        """Return a function that answers a request by one pass over all features.
 
         ``exact`` are the positions of those that may not be rounded.
         """
@@ -50,7 +50,7 @@ class Source:
                 parts.append(
                     (Held.of(fresh, exact) if hold else fresh, labels.take(cases))
                 )
-        return lambda question: np.sum([question.answer(*own) for own in parts], axis=0)
+        return lambda request: np.sum([request.answer(*own) for own in parts], axis=0)
 
 
 @singledispatch

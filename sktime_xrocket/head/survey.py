@@ -9,7 +9,7 @@ from scipy.stats import rankdata
 
 from sktime_xrocket.backends.cpu import find_prints, find_traits
 from sktime_xrocket.core.panel import Panel
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 from sktime_xrocket.head.overlap import find_starts, print_width
 from sktime_xrocket.head.source import Source
 from sktime_xrocket.head.validation import Cases
@@ -57,7 +57,7 @@ def _neighbours(classes: np.ndarray) -> np.ndarray:
     """Return (2, pairs): some cases and the next of their class, sorted by class."""
     order = np.argsort(classes, kind="stable")
     firsts = np.flatnonzero(np.diff(classes[order]) == 0)
-    firsts = firsts[spread(len(firsts), ORDER_PAIRS)]
+    firsts = firsts[pick_evenly(len(firsts), ORDER_PAIRS)]
     return np.asarray(order[np.stack([firsts, firsts + 1])])
 
 
@@ -66,7 +66,7 @@ def _are_alike(traits: np.ndarray, classes: np.ndarray) -> bool:
     if len(classes) < 2:
         return False
     numbers = traits.view(float).reshape(2 * len(classes), -1)
-    numbers = np.nan_to_num(numbers[:, spread(numbers.shape[1], ORDER_COLUMNS)])
+    numbers = np.nan_to_num(numbers[:, pick_evenly(numbers.shape[1], ORDER_COLUMNS)])
     ranks = rankdata(numbers, axis=0).reshape(2, len(classes), -1)
     _, firsts, sizes = np.unique(classes, True, return_counts=True)
     means = np.add.reduceat(ranks.mean(axis=0), firsts) / sizes[:, None]

@@ -20,7 +20,7 @@ HELD_CASES, HELD_BYTES = 200_000, 3 * 10**9
 #: Or this many for each value of the input, since long cases are slow to compute again.
 BYTES_PER_VALUE = 8
 #: Feature values in a thread's task, and in the part that it keeps in the CPU's cache.
-BATCH_VALUES, CACHED_VALUES = 2**23, 2**20
+SLAB_VALUES, CACHED_VALUES = 2**23, 2**20
 #: More threads would only wait for memory.
 MOST_THREADS = 8
 
@@ -43,7 +43,7 @@ def _divisors(plan: Plan, panel: Panel) -> np.ndarray:
     return np.full(len(plan), 2**16 - 1, np.uint16)
 
 
-class Batch(NamedTuple):
+class Slab(NamedTuple):
     """The features of a run of cases, as ``low + step * values``.
 
     In the ``exact`` columns, ``unrounded`` stands in for ``values``.
@@ -56,7 +56,7 @@ class Batch(NamedTuple):
     exact: np.ndarray = np.zeros(0, np.int64)
     unrounded: np.ndarray = np.zeros((0, 0), np.float32)
 
-    def packed(self, divisors: np.ndarray, exact: np.ndarray) -> "Batch":
+    def packed(self, divisors: np.ndarray, exact: np.ndarray) -> "Slab":
         """Turn fresh features, which are used up, into small integers."""
         values, least = self.values, self.values.min(axis=0)
         values -= least
@@ -66,7 +66,7 @@ class Batch(NamedTuple):
         # Means do not fit, but they are either exact or without weight.
         with np.errstate(invalid="ignore"):
             whole = np.rint(values, out=values).astype(divisors.dtype)
-        return Batch(self.cases, whole, self.low + least, step, exact, unrounded)
+        return Slab(self.cases, whole, self.low + least, step, exact, unrounded)
 
     def parts(self) -> Iterator[tuple[slice, np.ndarray]]:
         """Yield a few rows at a time, with their values in float32."""
@@ -88,16 +88,16 @@ class Fresh(NamedTuple):
     panel: Panel
     compute: Compute
 
-    def batches(self) -> Iterator[Batch]:
-        """Yield batches that are measured from their first case, so sums stay small."""
-        size = max(16, BATCH_VALUES // len(self.plan) // 16 * 16)
+    def slabs(self) -> Iterator[Slab]:
+        """Yield slabs that are measured from their first case, so sums stay small."""
+        size = max(16, SLAB_VALUES // len(self.plan) // 16 * 16)
         step = np.ones(len(self.plan), np.float32)
         found = engine.transform_in_batches(self.plan, self.panel, self.compute, size)
         with closing(found):
             for number, features in enumerate(found):
                 first = features[0].copy()
                 features -= first
-                yield Batch(
+                yield Slab(
                     slice(number * size, (number + 1) * size), features, first, step
                 )
 
@@ -105,18 +105,18 @@ class Fresh(NamedTuple):
 class Held(NamedTuple):
     """Features that are computed once, and packed."""
 
-    packed: list[Batch]
+    packed: list[Slab]
 
     @classmethod
     def of(cls, fresh: Fresh, exact: np.ndarray) -> Self:
         """Compute the features, and pack all but the ``exact`` ones."""
         pack = partial(
-            Batch.packed, divisors=_divisors(fresh.plan, fresh.panel), exact=exact
+            Slab.packed, divisors=_divisors(fresh.plan, fresh.panel), exact=exact
         )
-        return cls(list(_each(pack, fresh.batches())))
+        return cls(list(_each(pack, fresh.slabs())))
 
-    def batches(self) -> Iterator[Batch]:
-        """Yield the batches."""
+    def slabs(self) -> Iterator[Slab]:
+        """Yield the slabs."""
         return iter(self.packed)
 
 
@@ -132,7 +132,7 @@ class Labels(NamedTuple):
         return Labels(*(column[some] for column in self))
 
 
-class Question(NamedTuple):
+class Request(NamedTuple):
     """Asks for ``X.T @ W @ (X @ vectors - targets)``, the squared error's gradient.
 
     ``X`` is the features less ``mean``, and then a column of ones. ``W`` holds weights.
@@ -154,27 +154,27 @@ class Question(NamedTuple):
 
     def answer(self, table: Fresh | Held, labels: Labels) -> np.ndarray:
         """Return some cases' share of the sum, in the shape of ``vectors``."""
-        shares = _each(partial(self._share, labels), table.batches())
+        shares = _each(partial(self._share, labels), table.slabs())
         return np.reshape(sum(shares), self.vectors.shape)
 
-    def _share(self, labels: Labels, batch: Batch) -> np.ndarray:
-        labels, shift = labels.take(batch.cases), batch.low - self.mean
+    def _share(self, labels: Labels, slab: Slab) -> np.ndarray:
+        labels, shift = labels.take(slab.cases), slab.low - self.mean
         vectors = self.vectors.reshape(-1, self.vectors.shape[2])
-        coef = vectors[:, :-1] * batch.step
+        coef = vectors[:, :-1] * slab.step
         errors = np.tile(
             labels.targets * -np.float32(self.with_targets), len(self.vectors)
         )
         errors += vectors[:, :-1] @ shift + vectors[:, -1]
         weights = labels.weights * ~(labels.removed & self.validating)
         products = np.zeros_like(coef)
-        for rows, values in batch.parts():
+        for rows, values in slab.parts():
             errors[rows] = (errors[rows] + values @ coef.T) * weights[rows, None]
             products += errors[rows].T @ values
         sums = errors.sum(axis=0)[:, None]
-        return np.hstack([products * batch.step + sums * shift, sums])
+        return np.hstack([products * slab.step + sums * shift, sums])
 
 
-def _each(function: Callable[[Batch], Any], batches: Iterable[Batch]) -> Iterator[Any]:
+def _each(function: Callable[[Slab], Any], slabs: Iterable[Slab]) -> Iterator[Any]:
     """Map on as many threads as BLAS has, which it would waste on thin products."""
-    with threads(min(blas_threads(), MOST_THREADS)) as spread, one_blas_thread():
-        yield from spread(function, batches)
+    with threads(min(blas_threads(), MOST_THREADS)) as thread_map, one_blas_thread():
+        yield from thread_map(function, slabs)

@@ -14,11 +14,11 @@ from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.lags import RAW
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 from sktime_xrocket.head.calibration import fit_temperature
 from sktime_xrocket.head.direct import DirectSolver
 from sktime_xrocket.head.extremes import Extremes
-from sktime_xrocket.head.iterative import IterativeSolver, Sample
+from sktime_xrocket.head.iterative import IterativeSolver, Sampled
 from sktime_xrocket.head.linear import RidgeHead
 from sktime_xrocket.head.priors import Prior
 from sktime_xrocket.head.problem import Choice, Problem, Solution, Solver, reciprocal
@@ -198,7 +198,7 @@ def _start_iterative(
     # A group may be so small that the sample misses it.
     for side in map(np.flatnonzero, (fold.scored, ~fold.removed)):
         if len(side) < n_cases // 32:
-            cases = np.union1d(cases, side[spread(len(side), len(cases) // 32)])
+            cases = np.union1d(cases, side[pick_evenly(len(side), len(cases) // 32)])
     features = source.features(plan, cases)
     free = np.flatnonzero(~fold.removed[cases])
     pilot = free[problem.cases.take(cases[free]).sample(len(cases) // 2)]
@@ -211,5 +211,5 @@ def _start_iterative(
     weights = problem.weights.astype(np.float32)
     exact = np.flatnonzero((plan.kind == Kind.MEAN) & (choice.variance > 0))
     ask = source.passes(plan, exact, Labels(problem.targets, weights, fold.removed))
-    sample = Sample(cases, features, pilot, np.flatnonzero(fold.scored[cases]))
+    sample = Sampled(cases, features, pilot, np.flatnonzero(fold.scored[cases]))
     return IterativeSolver(ask, problem, prior, sample), choice

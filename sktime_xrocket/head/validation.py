@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from sktime_xrocket.core.sample import spread
+from sktime_xrocket.core.sample import pick_evenly
 
 N_FOLDS = 10
 #: Overlap with a fold removes at most this share of the rest of a class from training.
@@ -56,7 +56,9 @@ class Cases:
         shares = np.maximum(counts * size // len(self.classes), fewest)
         members = np.split(self._by_class, counts.cumsum()[:-1])
         pairs = zip(members, shares.tolist(), strict=True)
-        return np.sort(np.concatenate([own[spread(len(own), n)] for own, n in pairs]))
+        return np.sort(
+            np.concatenate([own[pick_evenly(len(own), n)] for own, n in pairs])
+        )
 
     @cached_property
     def _by_class(self) -> np.ndarray:

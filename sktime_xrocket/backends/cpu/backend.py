@@ -43,12 +43,12 @@ class NumbaBackend:
         values: np.ndarray,
         lengths: np.ndarray,
         out: np.ndarray,
-        spread: Callable[..., Iterable[np.ndarray]],
+        thread_map: Callable[..., Iterable[np.ndarray]],
     ) -> None:
         """Write the sorted features of padded cases, longest first, to ``out``.
 
         ``out`` is contiguous float32. A single long case is cut into pieces of time,
-        which ``spread`` may map over threads.
+        which ``thread_map`` may map over threads.
         """
 
         def compute(plan: Plan, batch: Batch) -> np.ndarray:
@@ -57,7 +57,7 @@ class NumbaBackend:
             self._count(
                 Layout(plan, batch, ahead=batch.z.shape[2] > self.batch_points),
                 own,
-                spread,
+                thread_map,
             )
             return own
 
@@ -67,7 +67,7 @@ class NumbaBackend:
         self,
         layout: Layout,
         out: np.ndarray,
-        spread: Callable[..., Iterable[np.ndarray]],
+        thread_map: Callable[..., Iterable[np.ndarray]],
     ) -> None:
         plan, length = self.plan, layout.signal.length
         output = Output(
@@ -97,7 +97,7 @@ class NumbaBackend:
                 for r in rounds[i + 1 : i + 2]
             ]
             jobs = [*make, *(partial(count, start) for start in range(0, length, size))]
-            totals += sum(part for part in spread(call, jobs) if part is not None)
+            totals += sum(part for part in thread_map(call, jobs) if part is not None)
         n_features = plan.schedule.blocks["n_features"]
         sizes = layout.ranges.sizes().repeat(n_features, axis=1)
         out[:] = pool(np, totals, sizes, plan.noise.repeat(n_features), output.neutral)

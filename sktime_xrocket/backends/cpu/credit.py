@@ -117,7 +117,11 @@ def add_taps(total: np.ndarray, values: np.ndarray, track: Any) -> None:
 def draw(
     credit: np.ndarray, track: Any, canvas: Canvas, case: int, channel: int
 ) -> None:
-    """Share a view's credit, which is used up, among the points that made it."""
+    """Share a view's credit, which is used up, among the points that made it.
+
+    The raw view keeps it, and a slope splits it between its two ends. An average shares
+    it by ``pull``, with running sums, so the cost does not grow with its width.
+    """
     pull, sums = canvas.pull[case, channel], canvas.pull_sums[case, channel]
     row = canvas.maps[case, channel]
     n, before, after = len(credit), track.view_before, track.view_after
@@ -160,6 +164,14 @@ def _sum(values: np.ndarray) -> float:
 
 
 def _share(terms: Singles3, tracks: Tracks, score: Score, canvas: Canvas) -> None:
+    """Move each track's terms to the maps, in three steps.
+
+    1. The terms are shifted evenly, so that their float32 sum becomes the exact one.
+    2. A term is divided by the summed distance at its taps, on all of its channels.
+       Adding those quotients over the same taps, which are symmetric, and multiplying
+       by a point's own distance, then gives that point its share of every term.
+    3. ``draw`` passes the shares from the view's points to the signal's.
+    """
     for case in range(len(terms)):
         n, spare = canvas.lengths[case], canvas.spare
         shares, totals, credit = spare[0, :n], spare[1, :n], spare[2, :n]

@@ -36,7 +36,7 @@ from sktime_xrocket.backends.cpu.tiles import (
     ROW_STEP,
     TILE_SIZE,
     Lanes,
-    Source,
+    Members,
     Work,
     count_tile,
     fill_level_tile,
@@ -64,7 +64,7 @@ class Tables(NamedTuple):
     multiply: bool
 
 
-class Cases(NamedTuple):
+class LaidOut(NamedTuple):
     """A batch as the loops read it.
 
     Attributes
@@ -115,7 +115,7 @@ class Task(NamedTuple):
 
 
 @register_jitable(forceinline=True)
-def _set_lanes(lanes: Lanes, cases: Cases, g: int, b: int, task: Task) -> Any:
+def _set_lanes(lanes: Lanes, cases: LaidOut, g: int, b: int, task: Task) -> Any:
     """Give the lanes a block's ranges.
 
     Return the positions that hold them all, and whether some lane pools nothing.
@@ -141,10 +141,10 @@ def _set_lanes(lanes: Lanes, cases: Cases, g: int, b: int, task: Task) -> Any:
 
 
 @register_jitable(forceinline=True)
-def source_of(tables: Tables, cases: Cases, g: int, b: int) -> Source:
+def members_of(tables: Tables, cases: LaidOut, g: int, b: int) -> Members:
     """Return the rows of a group that a block reads."""
     first = tables.blocks[b].first_member
-    return Source(
+    return Members(
         signal=cases.signal[g, tables.view_rows[b] :],
         stride=cases.signal.shape[2],
         members=tables.members[first:],
@@ -162,7 +162,7 @@ def work_of(tables: Any, block: Any) -> Work:
 @register_jitable(forceinline=True)
 def fill_tiles(
     scratch: Scratch,
-    source: Source,
+    reads: Members,
     block: Any,
     n_factors: int,
     group: int,
@@ -173,12 +173,12 @@ def fill_tiles(
     width = min(ROW, (stop - start + ROW_STEP - 1) // ROW_STEP * ROW_STEP)
     width = ROW if n_factors > 1 else width
     if block.kind != SHAPE:
-        fill_level_tile(scratch.tile, source, scratch.lanes, start, width)
+        fill_level_tile(scratch.tile, reads, scratch.lanes, start, width)
         return width
     for factor in range(n_factors):
         fill_tile(
             scratch.tile[factor * TILE_SIZE :],
-            source,
+            reads,
             scratch.lanes,
             first_member=factor,
             n_members=block.n_members - n_factors + 1,
@@ -217,7 +217,7 @@ def _write(
 
 
 def count(
-    tables: Tables, cases: Cases, scratch: Scratch, task: Task, out: Output
+    tables: Tables, cases: LaidOut, scratch: Scratch, task: Task, out: Output
 ) -> None:
     """Write the features of a task's blocks."""
     lanes, group, counters, sums = (
@@ -228,15 +228,15 @@ def count(
     )
     for g in range(len(cases.signal)):
         for b in range(task.first_block, task.stop_block):
-            block, source = tables.blocks[b], source_of(tables, cases, g, b)
+            block, reads = tables.blocks[b], members_of(tables, cases, g, b)
             start, stop, any_empty = _set_lanes(lanes, cases, g, b, task)
             if block.kind == MEAN:
-                sum_range(sums, source, lanes, start, stop, group)
+                sum_range(sums, reads, lanes, start, stop, group)
             else:
                 n_factors = block.n_members if tables.multiply else 1
                 for at in range(start, stop, ROW):
                     width = fill_tiles(
-                        scratch, source, block, n_factors, group, at, stop
+                        scratch, reads, block, n_factors, group, at, stop
                     )
                     work = work_of(tables, block)
                     count_tile(counters, scratch.tile, work, width, n_factors)
@@ -246,7 +246,7 @@ def count(
 
 def weigh(
     tables: Tables,
-    cases: Cases,
+    cases: LaidOut,
     scratch: Scratch,
     task: Task,
     weights: Singles,
@@ -260,13 +260,13 @@ def weigh(
     lanes, group = scratch.lanes, cases.group
     for g in range(len(cases.signal)):
         for b in range(task.first_block, task.stop_block):
-            block, source = tables.blocks[b], source_of(tables, cases, g, b)
+            block, reads = tables.blocks[b], members_of(tables, cases, g, b)
             start, stop, _ = _set_lanes(lanes, cases, g, b, task)
             terms = out[g, out_rows[b - task.first_block]]
             own = weights[block.first_feature :]
             n_factors = block.n_members if tables.multiply else 1
             for at in range(start, stop, ROW):
-                width = fill_tiles(scratch, source, block, n_factors, group, at, stop)
+                width = fill_tiles(scratch, reads, block, n_factors, group, at, stop)
                 if block.kind != MEAN:
                     work, tile = work_of(tables, block), scratch.tile
                     weigh_tile(terms[at:], own, lanes, tile, work, width, n_factors)

@@ -8,7 +8,7 @@ import numpy as np
 
 from sktime_xrocket.backends.cpu import kernel
 from sktime_xrocket.backends.cpu.compiling import compiled
-from sktime_xrocket.backends.cpu.kernel import Cases, Scratch, Tables, Task
+from sktime_xrocket.backends.cpu.kernel import LaidOut, Scratch, Tables, Task
 from sktime_xrocket.backends.cpu.tiles import ROW, TILE_SIZE, Lanes
 from sktime_xrocket.backends.cpu.vector_ir import LANES
 from sktime_xrocket.backends.cpu.views import N_SPARE, Recipes, lay_out, make_views
@@ -39,7 +39,7 @@ def row_stride(size: int) -> int:
 class Signal:
     """Padded cases ``z`` at place 0, and places for some of their views after it.
 
-    ``group`` cases are interleaved in a row. See ``kernel.Cases`` for the arrays.
+    ``group`` cases are interleaved in a row. See ``kernel.LaidOut`` for the arrays.
     """
 
     def __init__(
@@ -165,7 +165,7 @@ class Layout:
         self.signal = Signal(z, batch.lengths, group, n_places)
         self.tables, self.all_rounds = plan.derive(_rounds, n_places, size)
         self.ranges = ranges = plan.ranges(batch)
-        self.cases = Cases(
+        self.cases = LaidOut(
             signal=self.signal.rows,
             group=self.signal.group,
             first=ranges.first,

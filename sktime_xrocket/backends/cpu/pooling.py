@@ -6,7 +6,7 @@ from functools import partial
 from llvmlite import ir
 from numba.core import cgutils
 
-from sktime_xrocket.backends.cpu.tiles import ROW, Lanes, Source, pooled_lanes, row_of
+from sktime_xrocket.backends.cpu.tiles import ROW, Lanes, Members, pooled_lanes, row_of
 from sktime_xrocket.backends.cpu.vector_ir import (
     COUNTS,
     F32,
@@ -36,7 +36,7 @@ def copy_first_lane(v: Emitter, lanes: Lanes) -> None:
 def sum_range(
     v: Emitter,
     sums: ir.Value,
-    source: Source,
+    reads: Members,
     lanes: Lanes,
     start: ir.Value,
     stop: ir.Value,
@@ -44,7 +44,7 @@ def sum_range(
 ) -> None:
     """Store, in each lane, the float64 sum of its case's pooled values."""
     b = v.builder
-    pooled, row = pooled_lanes(v, lanes), row_of(v, source, 0)
+    pooled, row = pooled_lanes(v, lanes), row_of(v, reads, 0)
     wide = ir.VectorType(ir.DoubleType(), LANES)
     total = v.variable(wide(None))
     with v.loop(start, stop, LANES) as (at, _):
@@ -159,8 +159,11 @@ def flush(
 ) -> None:
     """Write a block's counters to each lane's row of ``out`` as shares, and reset them.
 
-    The counters of LANES features are a square. Where the lanes are one case, its rows
-    are summed; where each is a case, it is transposed.
+    Each feature has one counter for each lane, so those of LANES features are a square
+    with a row for each feature. Where the lanes are time points of one case, each row
+    is summed, which gives one vector of features. Where each lane is a case, the square
+    is transposed, which gives one such vector for each case. Either way the output is
+    written in whole vectors, and never one value at a time.
     """
     b = v.builder
     sizes = b.sitofp(v.load(lanes.size), ir.VectorType(F32, LANES))

@@ -39,7 +39,7 @@ from sktime_xrocket.backends.cpu.tiles import (
     ROW,
     TILE_SIZE,
     Lanes,
-    Source,
+    Members,
     fill_tile,
     flip_tile,
 )
@@ -173,7 +173,7 @@ def _find_gains(
             rows = memory.row_numbers[first_row + side * order :]
             fill_tile(
                 memory.tiles[side * TILE_SIZE :],
-                Source(memory.rows, stride, rows, model.signs[track.first_member :]),
+                Members(memory.rows, stride, rows, model.signs[track.first_member :]),
                 lanes,
                 first_member=0,
                 n_members=track.n_members,
@@ -209,7 +209,12 @@ def _pooled_overlap(track: Any, n: int, offset: int) -> tuple[int, int]:
 def _move_credit(
     track: Any, factor: float, memory: _Memory, canvas: Canvas, case: int
 ) -> None:
-    """Give each tap its difference times its gain, less its share of their sum."""
+    """Give each tap its difference times its gain, less its share of their sum.
+
+    ``scale`` is one over the size of all differences that an activation reads, and
+    ``net`` is their sum with the gains. A point has ``earned`` the gains of the
+    activations that read it, and ``owed`` their nets. Over all points the two cancel.
+    """
     gains, differences = memory.gains, memory.differences
     n, spare = canvas.lengths[case], canvas.spare
     scale, net, credit, owed = spare[0, :n], spare[1, :n], spare[2, :n], spare[3, :n]
@@ -251,6 +256,12 @@ def _push(
     memory: _Memory,
     canvas: Canvas,
 ) -> None:
+    """Run each trial on each case.
+
+    It copies the track's channels of the case and of the rival, which is stretched to
+    the same length, and makes both views. ``_find_gains`` then finds the features that
+    fire in only one of them, and ``_move_credit`` settles up.
+    """
     rows, ends, order = memory.rows, memory.lanes.size, len(memory.differences)
     for case in range(len(z)):
         n = canvas.lengths[case]

@@ -18,11 +18,11 @@ from sktime_xrocket.backends.cpu.compiling import (
     compiled,
 )
 from sktime_xrocket.backends.cpu.kernel import (
-    Cases,
+    LaidOut,
     Scratch,
     Tables,
     fill_tiles,
-    source_of,
+    members_of,
     work_of,
 )
 from sktime_xrocket.backends.cpu.layout import Layout, aligned
@@ -58,7 +58,7 @@ def _bundles(plan: Plan, length: int) -> Bundles:
 
 def _slide(
     tables: Tables,
-    cases: Cases,
+    cases: LaidOut,
     scratch: Scratch,
     bundles: Bundles,
     weights: Singles3,
@@ -77,9 +77,9 @@ def _slide(
         for at in range(first, end, ROW):
             for position in range(bundles.edges[i], bundles.edges[i + 1]):
                 b = bundles.blocks[position]
-                block, source = tables.blocks[b], source_of(tables, cases, 0, b)
+                block, reads = tables.blocks[b], members_of(tables, cases, 0, b)
                 n_factors = block.n_members if tables.multiply else 1
-                width = fill_tiles(scratch, source, block, n_factors, 1, at, end)
+                width = fill_tiles(scratch, reads, block, n_factors, 1, at, end)
                 work = work_of(tables, block)
                 for group in range(len(weights)):
                     for half in range(0, width, HALF_ROW):

@@ -48,7 +48,7 @@ class Lanes(NamedTuple):
     size: Ints
 
 
-class Source(NamedTuple):
+class Members(NamedTuple):
     """The rows that a block reads: ``members`` of ``signal``, each with its sign."""
 
     signal: Any
@@ -95,18 +95,18 @@ def pooled_lanes(v: Emitter, lanes: Lanes) -> Callable[[ir.Value], ir.Value]:
     return pooled
 
 
-def row_of(v: Emitter, source: Source, member: ir.Value | int) -> ir.Value:
-    """Return a pointer to the row of one of a source's members."""
+def row_of(v: Emitter, reads: Members, member: ir.Value | int) -> ir.Value:
+    """Return a pointer to the row of one of a block's members."""
     b = v.builder
-    row = b.load(v.at(source.members, member))
-    return v.at(source.signal, b.mul(row, source.stride))
+    row = b.load(v.at(reads.members, member))
+    return v.at(reads.signal, b.mul(row, reads.stride))
 
 
 @step
 def fill_tile(
     v: Emitter,
     tile: ir.Value,
-    source: Source,
+    reads: Members,
     lanes: Lanes,
     first_member: ir.Value,
     n_members: ir.Value,
@@ -121,7 +121,7 @@ def fill_tile(
     b = v.builder
     pooled = pooled_lanes(v, lanes)
     places = [
-        inside_row(v, b.add(start, b.mul(spacing, I64(j - CENTER))), source.stride)
+        inside_row(v, b.add(start, b.mul(spacing, I64(j - CENTER))), reads.stride)
         for j in range(N_TAPS)
     ]
 
@@ -130,14 +130,14 @@ def fill_tile(
     real = tile.type.pointee
     first_factor = b.icmp_signed("==", first_member, I64(0))
     beyond = v.splat(b.select(first_factor, real(inf), real(-inf)))
-    leading = row_of(v, source, first_member)
+    leading = row_of(v, reads, first_member)
 
     with v.loop(0, width, LANES) as (i, _):
         sums = [v.variable(v.load(leading, i, place)) for place in places]
         with v.loop(1, n_members, 1) as (other, _):
             member = b.add(first_member, other)
-            row = row_of(v, source, member)
-            sign = v.splat(b.load(v.at(source.signs, member)))
+            row = row_of(v, reads, member)
+            sign = v.splat(b.load(v.at(reads.signs, member)))
             for slot, place in zip(sums, places, strict=True):
                 b.store(b.fadd(b.load(slot), b.fmul(v.load(row, i, place), sign)), slot)
         taps = [b.load(slot) for slot in sums]
@@ -159,14 +159,14 @@ def fill_tile(
 def fill_level_tile(
     v: Emitter,
     tile: ir.Value,
-    source: Source,
+    reads: Members,
     lanes: Lanes,
     start: ir.Value,
     width: ir.Value,
 ) -> None:
     """Store the view itself as row 0, which is all that a level's cell reads."""
     b = v.builder
-    pooled, row = pooled_lanes(v, lanes), row_of(v, source, 0)
+    pooled, row = pooled_lanes(v, lanes), row_of(v, reads, 0)
     never = v.splat(tile.type.pointee(-inf))
     with v.repeat(I64(0), width, LANES) as i:
         at = b.add(start, i)
@@ -184,7 +184,13 @@ def _sweep(
 ) -> None:
     """Compare a tile's activations with the thresholds of one block.
 
-    Cells that share a pair row stand together, so that row is loaded once for them all.
+    For each cell, it adds the cell's pair row and last tap's row into registers, and
+    hands those vectors to ``tally`` once for each of the cell's thresholds. Cells that
+    share a pair row stand together, so that row is loaded once for them all. In a
+    product, each further factor has a tile of its own, ``TILE_SIZE`` values on.
+
+    This function runs while compiling: its Python loops unroll the code, and
+    ``v.repeat`` and ``v.loop`` are the loops that remain at run time.
     """
     b = v.builder
 

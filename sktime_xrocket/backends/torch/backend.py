@@ -75,7 +75,7 @@ class TorchBackend:
         values: np.ndarray,
         lengths: np.ndarray,
         out: np.ndarray,
-        spread: Callable[..., Iterable[Any]],
+        thread_map: Callable[..., Iterable[Any]],
     ) -> None:
         """Send one batch to the device, and write its features to ``out``."""
         if self.device.type != "cuda":

@@ -14,7 +14,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from sktime_xrocket.core.kernels import CENTER, N_TAPS, PAIRS, mix, partial_sums
+from sktime_xrocket.core.kernels import (
+    CENTER,
+    N_TAPS,
+    PAIRS,
+    kernel_span,
+    mix,
+    partial_sums,
+)
 from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.schedule import Stage
@@ -81,7 +88,7 @@ class Convolution(Layer):
 
     def forward(self, signals: Tensor) -> Tensor:
         """Turn (cases, signals, time) into (cases, cells, the times with all taps)."""
-        size = signals.shape[2] - (N_TAPS - 1) * self.dilation
+        size = signals.shape[2] - kernel_span(self.dilation) + 1
         taps = [signals.narrow(2, j * self.dilation, size) for j in range(N_TAPS)]
         rows = partial_sums(torch, torch.stack(taps, dim=2)).flatten(1, 2)
         return rows.index_select(1, self.pairs) + rows.index_select(1, self.last)

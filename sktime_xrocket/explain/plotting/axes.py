@@ -50,9 +50,9 @@ def axes_of_size(ax: Axes | None, size: tuple[float, float]) -> Axes:
 
 
 def split_axes(ax: Axes, heights: list[float], own: int = 0) -> list[Axes]:
-    """Return panels, one below another, in the place of ``ax``, which becomes one."""
+    """Return subplots, one below another, in the place of ``ax``, which becomes one."""
     if (place := ax.get_subplotspec()) is None:
-        raise ValueError("This plot has several panels, so ax must be a subplot.")
+        raise ValueError("ax must be a subplot, as from matplotlib.pyplot.subplots.")
     grid = place.subgridspec(len(heights), 1, height_ratios=heights)
     ax.set_subplotspec(grid[own])
     add = ax.figure.add_subplot

@@ -47,7 +47,7 @@ class _Shown(NamedTuple):
 
 
 def plot_card(account: Account, ax: Axes | None) -> Axes:
-    """Split the place of ``ax`` into three panels, of which it becomes the first."""
+    """Split the place of ``ax`` into three subplots, of which it becomes the first."""
     ax = axes_of_size(ax, CARD_SIZE)
     place = ax.get_subplotspec()
     if place is None:
@@ -71,10 +71,10 @@ def plot_card(account: Account, ax: Axes | None) -> Axes:
         beside.set_xlabel(f"time {'below' if account.below else 'above'} threshold")
         beside.xaxis.set_major_formatter(percent)
     _draw_distribution(beside, account.background, account.values)
-    for panel in (ax, below, beside):
-        panel.spines[["top", "right"]].set_visible(False)
-    for panel in (ax, below):
-        panel.ticklabel_format(axis="y", useOffset=False)
+    for own in (ax, below, beside):
+        own.spines[["top", "right"]].set_visible(False)
+    for own in (ax, below):
+        own.ticklabel_format(axis="y", useOffset=False)
     return ax
 
 

@@ -65,7 +65,7 @@ def step_words(result: Result, i: int) -> str:
 
 
 def plot_forecast(result: Result, i: int, ax: Axes | None) -> Axes:
-    """Draw three panels in the place of ``ax``, which becomes the first."""
+    """Draw three subplots in the place of ``ax``, which becomes the first."""
     ax, i = axes_of_size(ax, FORECAST_SIZE), range(len(result))[i]
     _, of_dates, of_sum = split_axes(ax, [1, 0.8, 1.1])
     of_dates.sharex(ax)

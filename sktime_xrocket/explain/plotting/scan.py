@@ -24,7 +24,7 @@ MOST_LISTED = 20
 
 
 def plot_scan(scanned: Scanned, ax: Axes | None) -> Axes:
-    """Draw two panels in the place of ``ax``, which becomes that of the signals."""
+    """Draw two subplots in the place of ``ax``, which becomes that of the signals."""
     height = 1.2 + 0.5 * min(len(scanned.channels), MOST_SCALED)
     ax = axes_of_size(ax, (11, height + 2))
     above, _ = split_axes(ax, [1, height], own=1)
