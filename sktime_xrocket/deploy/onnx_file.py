@@ -46,7 +46,10 @@ class Unrolled(Layer):
         z = z.to(getattr(torch, self.precision))
         # A graph cannot raise, and a comparison with NaN would pass for a plain "no".
         faults = (z.index_select(1, self.used) * 0).sum(dim=(1, 2)).float()
-        return self.counter(z, None, Pooled(self.first, self.stop)) + faults[:, None]
+        return (
+            self.counter(z, None, Pooled(self.first, self.stop, whole=True))
+            + faults[:, None]
+        )
 
 
 def export(

@@ -67,7 +67,8 @@ class TorchBackend:
         ranges = plan.ranges(batch)
         rows = ranges.row if len(ranges.first) > 1 else slice(None)
         ends = (own[rows].astype(np.int32) for own in (ranges.first, ranges.stop))
-        pooled = Pooled(*(torch.tensor(own, device=device) for own in ends))
+        first, stop = (torch.tensor(own, device=device) for own in ends)
+        pooled = Pooled(first, stop, whole=inside is None and batch.absent is None)
         return plan.derive(Counter, device, is_fused(device))(z, inside, pooled)
 
     def count(

@@ -58,7 +58,7 @@ class Counter(Layer):
 
     def forward(self, z: Tensor, inside: Tensor | None, pooled: Pooled) -> Tensor:
         """Turn ``z`` (cases, channels, time) into float32 (cases, features)."""
-        totals, on_wide = [], Pooled(*(ends.to(self.wide) for ends in pooled))
+        totals, on_wide = [], pooled.each(lambda ends: ends.to(self.wide))
         if self.kernel is not None:
             totals.append(z.new_zeros((len(z), len(self.block)), dtype=torch.int32))
         views = stage_views(torch, self.schedule, z, inside)

@@ -2,12 +2,13 @@
 
 The convolution is shifted additions in the order that ``core.kernels`` fixes, not
 ``conv1d``, whose order and precision vary with the device and with autocast. No layer
-writes into a tensor, since each such write would be a scatter in an exported graph.
+writes into a slice, since each such write would be a scatter in an exported graph.
 """
 
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import groupby
+from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -32,15 +33,23 @@ GPU_CHUNK = 2**26
 
 
 class Pooled(NamedTuple):
-    """The range of time that each block pools, as int32 (cases or 1, blocks)."""
+    """The range of time that each block pools, as int32 (cases or 1, blocks).
+
+    ``whole`` says that every case fills its array, and has every channel.
+    """
 
     first: Tensor
     stop: Tensor
+    whole: bool
+
+    def each(self, change: Callable[[Tensor], Tensor]) -> "Pooled":
+        """Return the ranges with both of their tables changed."""
+        return Pooled(change(self.first), change(self.stop), self.whole)
 
     def inside(self, blocks: Tensor, times: range) -> Tensor:
         """Return (cases or 1, blocks, times): which points the blocks pool."""
         points = torch.arange(times.start, times.stop, device=blocks.device)
-        first, stop = (ends.index_select(1, blocks)[..., None] for ends in self)
+        first, stop = (ends.index_select(1, blocks)[..., None] for ends in self[:2])
         return (points >= first) & (points < stop)
 
 
@@ -107,9 +116,14 @@ class ThresholdPooling(Layer):
 
     def forward(self, activations: Tensor) -> Tensor:
         """Turn activations (cases, cells, time) into counts (cases, features)."""
-        # torch sums floats faster than booleans, and a chunk's counts are exact in
-        # them.
-        counts = (activations[:, :, None] > self.thresholds).float().sum(dim=3)
+        # torch sums floats faster than booleans, and a chunk's counts are exact.
+        if torch.compiler.is_compiling():
+            counts = (activations[:, :, None] > self.thresholds).float().sum(dim=3)
+        else:
+            # One threshold at a time keeps the comparisons in the cache.
+            above, rows = torch.empty_like(activations), self.thresholds.unbind(1)
+            found = [torch.gt(activations, row, out=above).sum(dim=2) for row in rows]
+            counts = torch.stack(found, dim=2)
         return counts.flatten(1).index_select(1, self.real).int()
 
 
@@ -129,6 +143,7 @@ class Counting(Layer):
         self.features = np.concatenate([np.arange(s.start, s.stop) for s in spans])
         self.cells = [schedule.cells_of(b) for b in blocks]
         self.hold(blocks=np.repeat(blocks, self.records["n_cells"]))
+        self.has_parts = bool(self.records["n_parts"].max() > 1)
         self.pooling = None
         if self.records["kind"][0] != Kind.MEAN:
             per_cell = np.concatenate(self.cells)["n_features"]
@@ -149,18 +164,12 @@ class Counting(Layer):
         # An exported graph takes any number of cases, so it cannot loop over them.
         if torch.compiler.is_compiling():
             return self._total(signal, pooled, times)
-        room = (CPU_CHUNK if signal.is_cpu else GPU_CHUNK) // max(
-            len(self.features), 32
-        )
+        room = (CPU_CHUNK if signal.is_cpu else GPU_CHUNK) // max(len(self.blocks), 32)
         points, found = max(room, 16), []
         step = max(1, points // len(times))
         for first in range(0, len(signal), step):
             cases = slice(first, first + step)
-            own = (
-                pooled
-                if len(pooled.first) == 1
-                else Pooled(*(e[cases] for e in pooled))
-            )
+            own = pooled if len(pooled.first) == 1 else pooled.each(itemgetter(cases))
             parts = (
                 times[start : start + points] for start in range(0, len(times), points)
             )
@@ -168,13 +177,15 @@ class Counting(Layer):
         return torch.cat(found)
 
     def _total(self, signal: Tensor, pooled: Pooled, times: range) -> Tensor:
-        activations, inside = (
-            self.activations(signal, times),
-            pooled.inside(self.blocks, times),
-        )
+        activations = self.activations(signal, times)
+        if not pooled.whole or self.has_parts:
+            beyond = 0 if self.pooling is None else -torch.inf
+            activations = torch.where(
+                pooled.inside(self.blocks, times), activations, beyond
+            )
         if self.pooling is None:
-            return torch.where(inside, activations, 0).double().sum(dim=2)
-        return self.pooling(torch.where(inside, activations, -torch.inf))
+            return activations.double().sum(dim=2)
+        return self.pooling(activations)
 
 
 class DilationBlock(Counting):

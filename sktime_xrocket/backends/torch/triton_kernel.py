@@ -183,14 +183,15 @@ class FusedKernel:
         time = tile_length(length, self.precision, self.multiply)
         n_tiles = triton.cdiv(length, time)
         padded = torch.nn.functional.pad(signal, (time, time)).contiguous()
-        pooled = Pooled(*(ends.expand(n_cases, -1).contiguous() for ends in pooled))
+        pooled = pooled.each(lambda ends: ends.expand(n_cases, -1).contiguous())
         step = max(1, MAX_PROGRAMS // (n_cases * n_tiles))
         with torch.cuda.device_of(signal):
             for first in stage.blocks[::step]:
                 n_blocks = min(step, stage.blocks.stop - first)
                 count_kernel[(n_cases * n_tiles * n_blocks,)](
                     padded,
-                    *pooled,
+                    pooled.first,
+                    pooled.stop,
                     counts,
                     *self.tables,
                     first,
