@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import sktime_xrocket
+from sktime_xrocket.backends.cpu.compiling import compiled_sources
 
 ROOT = Path(sktime_xrocket.__file__).parent
 #: A module may import from its own layer and from those before it.
@@ -49,3 +50,18 @@ def test_a_module_imports_nothing_above_it(module):
             assert module.startswith("backends/cpu/"), name
         if name[0] == "matplotlib":
             assert module.startswith("explain/plotting/"), name
+
+
+def test_only_what_the_loops_import_makes_them_compile_again():
+    watched = {str(path.relative_to(ROOT)) for path in compiled_sources()}
+    assert all(module.startswith(("core/", "backends/cpu/")) for module in watched)
+    for module in watched:
+        for package, *name in imports(module):
+            if package == "sktime_xrocket" and name[0] not in LAYERS[0]:
+                assert any("/".join(name[:n]) + ".py" in watched for n in (2, 3)), name
+
+
+def test_no_plot_imports_what_draws_it():
+    drawing = {"explanation", "explainer"}
+    for module in (m for m in MODULES if m.startswith("explain/plotting/")):
+        assert not any(drawing & set(name[1:3]) for name in imports(module)), module

@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sktime.classification.base import BaseClassifier
 from sktime.regression.base import BaseRegressor
 
-from sktime_xrocket import XRocket
+from sktime_xrocket import XRocket, XRocketForecaster
 from sktime_xrocket.backends.cpu.vector_ir import step
 
 X, y = waves()
@@ -53,6 +53,12 @@ def test_sktimes_input_hooks(monkeypatch, new, base, name, parameters):
     assert_called(
         monkeypatch, model, base, name, parameters, lambda: model.fit(X, y).predict(X)
     )
+
+
+def test_what_a_forecaster_reads_of_its_base_class():
+    model = XRocketForecaster().fit(np.arange(20.0), fh=[2])
+    assert model._check_X(None)[0] is None and not model._is_vectorized
+    assert list(model._fh) == [2] and len(model._get_columns()) == 1
 
 
 def test_sktimes_hook_for_one_class(monkeypatch):

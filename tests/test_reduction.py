@@ -53,6 +53,13 @@ def test_a_trend_needs_no_differencing(rng, strategy):
     assert abs(model.fit(y[:200], fh=[1, 12]).predict() - y).max() < 1
 
 
+def test_a_target_that_is_no_forecast_is_still_learnt(rng):
+    loudness = np.exp(np.sin(np.arange(2500) / 50))
+    X, _ = slide(rng.normal(size=2500) * loudness, 50)
+    y = abs(np.diff(X)).mean(axis=1)
+    assert XRocketRegressor().fit(X[:1800], y[:1800]).score(X[1900:], y[1900:]) > 0.98
+
+
 def test_the_lags_are_named_explained_and_kept_by_pruning(rng):
     X, y = slide(rng.normal(size=500).cumsum(), 60)
     model, last = XRocketRegressor().fit(X, y), "ch0|raw|d1|mean|part60of60"

@@ -59,6 +59,15 @@ def test_format_3_keeps_its_scores_of_unfamiliarity():
     assert_allclose(found, saved["unfamiliar"], rtol=1e-3, atol=0.01)
 
 
+def test_a_format_3_forecaster_and_stream_go_on():
+    saved = pickle.loads((SAVED / "format_3_running.pickle").read_bytes())
+    forecaster, stream = saved["forecaster"], saved["stream"]
+    assert_allclose(forecaster.predict(), saved["forecast"], rtol=1e-6)
+    assert_allclose(forecaster.predict_interval(), saved["interval"], rtol=1e-6)
+    assert len(forecaster.update(pd.Series([1.0], [60])).predict([9])) == 1
+    assert_allclose(stream.push(saved["chunk"]), saved["rows"], rtol=1e-3, atol=1e-3)
+
+
 @pytest.fixture(scope="module")
 def files():
     """Format 1 in its other containers, and what that release made of them."""

@@ -6,12 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from sktime_xrocket.core.kinds import NO_KERNEL, Kind
+from sktime_xrocket.core.levels import RAW
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.rows import Rows
 from sktime_xrocket.core.schedule import runs
-from sktime_xrocket.core.views import VIEWS
 
-RAW = VIEWS.index("raw")
 #: A part's number must fit the plan's 16 bits.
 MOST_POINTS = 2**15 - 1
 #: A regressor adds at most this many lags, in all channels together.

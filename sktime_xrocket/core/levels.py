@@ -11,7 +11,9 @@ from sktime_xrocket.core.kinds import Kind
 from sktime_xrocket.core.ranges import margins
 from sktime_xrocket.core.views import VIEWS
 
-RAW, SLOPE, SMOOTH, ENVELOPE, TREND = range(len(VIEWS))
+RAW, SLOPE, SMOOTH, ENVELOPE, TREND = map(
+    VIEWS.index, ["raw", "slope", "smooth", "envelope", "trend"]
+)
 #: The widths of the averaged views, those that tell most first.
 WIDTHS = (8, 2, 32, 128)
 #: The numbers of equal parts that a case is pooled over.

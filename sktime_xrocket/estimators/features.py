@@ -11,7 +11,8 @@ from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.core.activations import activations
 from sktime_xrocket.core.kinds import Kind
-from sktime_xrocket.core.lags import MOST_LAGS, MOST_POINTS, RAW, lags, with_rows
+from sktime_xrocket.core.lags import MOST_LAGS, MOST_POINTS, lags, with_rows
+from sktime_xrocket.core.levels import RAW
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.settings import ARTICLE_OPTIONS, FORMAT_1_OPTIONS, Settings

@@ -1,6 +1,7 @@
 """The sktime forecaster."""
 
 from collections.abc import Callable, Hashable
+from copy import copy
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -130,7 +131,8 @@ class XRocketForecaster(BaseForecaster):
         self._frequency = frequency_of(max((own for _, own in split(y)), key=len).index)
         self._update(y, X)
         series, transformer = tuple(self._series.values()), self._new_transformer()
-        compute = Compute.of(transformer)
+        # A copy has its device as text, which can be loaded where there is no torch.
+        compute = Compute.of(copy(transformer))
         compute.check_available()
         self.sp_ = self.sp or find_season(series)
         self._training = Training(

@@ -3,7 +3,8 @@
 import numpy as np
 
 from sktime_xrocket.core.kinds import Kind
-from sktime_xrocket.core.lags import RAW, in_last_parts, lags, with_rows
+from sktime_xrocket.core.lags import in_last_parts, lags, with_rows
+from sktime_xrocket.core.levels import RAW
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.ranges import Margins, extent, margins, pooled_range
 from sktime_xrocket.core.sample import pick_evenly

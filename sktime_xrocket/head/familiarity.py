@@ -130,8 +130,8 @@ def _coordinates(
     """
     with np.errstate(invalid="ignore", over="ignore"):
         # With the coordinates on the first axis, numpy's inner loops are long.
-        sizes = np.stack(
-            [traits["spread"], *np.moveaxis(traits["steps"], 2, 0), traits["bend"]]
+        sizes = np.array(
+            [traits["spread"], *traits["steps"].transpose(2, 0, 1), traits["bend"]]
         )
         logs = np.log(sizes / size + SILENCE)
         spread, steps, bend = logs[0], logs[1:-1], logs[-1]
@@ -148,7 +148,9 @@ def _coordinates(
             *(steps[1:] - steps[:-1]),
         ]
         # A channel that is missing or unused has no coordinates at all.
-        return np.moveaxis((np.stack(columns) + 0 * spread).clip(-1e3, 1e3), 0, 2)
+        return np.asarray((np.array(columns) + 0 * spread).clip(-1e3, 1e3)).transpose(
+            1, 2, 0
+        )
 
 
 def _rare_value(values: np.ndarray) -> np.ndarray:

@@ -11,7 +11,7 @@ from sktime_xrocket import engine
 from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.kinds import Kind
-from sktime_xrocket.core.lags import RAW
+from sktime_xrocket.core.levels import ENVELOPE, RAW
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.sample import pick_evenly
@@ -47,12 +47,13 @@ THREADED_WORK = 2**33
 def train_head(plan: Plan, source: Source, problem: Problem) -> RidgeHead:
     """Fit the default head, with its temperature and its guards against glitches."""
     is_lag = lag_path(plan, problem)
-    if is_lag.any():
-        # A bound would keep the forecast from following a trend.
-        fit, means = _train_after_lags(plan, source, problem, is_lag), np.zeros(0, int)
-    else:
-        fit = train(plan, source, problem)
-        means = np.flatnonzero((plan.kind == Kind.MEAN) & fit.coef.any(axis=0))
+    fit = (
+        _train_after_lags(plan, source, problem, is_lag)
+        if is_lag.any()
+        else train(plan, source, problem)
+    )
+    # A bound on the lags would keep a forecast from following a trend.
+    means = np.flatnonzero((plan.kind == Kind.MEAN) & ~is_lag & fit.coef.any(axis=0))
     measure = partial(Extremes.of, plan, means, source.compute)
     extremes = reduce(Extremes.merged, source.map("extremes", measure))
     return RidgeHead(
@@ -78,7 +79,7 @@ def lag_path(plan: Plan, problem: Problem) -> np.ndarray:
 def _train_after_lags(
     plan: Plan, source: Source, problem: Problem, is_lag: np.ndarray
 ) -> Solution:
-    """Fit the lags, and then the shapes and levels to what those leave.
+    """Fit the lags, and then the other features to what those leave.
 
     Together they would share the series' level, and shares of time cannot follow it
     beyond the training range.
@@ -93,7 +94,8 @@ def _train_after_lags(
         first.spread,
         first.intercept,
     )
-    if (others := plan.kind != Kind.MEAN).any():
+    # The means of other views are sums of lags again, but for the envelope's.
+    if (others := (plan.kind != Kind.MEAN) | (plan.view == ENVELOPE)).any():
         head = RidgeHead.unguarded(first.coef, intercept, first.spread, first.penalty)
         scores = source.map("lags", partial(_scores, of_lags, head, source.compute))
         rest = problem._replace(targets=problem.targets - np.concatenate(scores))

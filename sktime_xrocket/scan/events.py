@@ -19,7 +19,7 @@ def events(timeline: pd.DataFrame, min_windows: int | None = None) -> pd.DataFra
     """Turn a classifier's timeline into runs of one class, ignoring flickers.
 
     A *flicker* is a run of too few windows. Shortest first, each joins the longer of
-    its neighbours. No run crosses a hole in the recording.
+    its neighbours. No run crosses a hole as long as the stride.
 
     Parameters
     ----------

@@ -55,6 +55,12 @@ def _numba_type(hint: Any, precision: str) -> Any:
     return from_dtype(np.dtype(hint))
 
 
+def compiled_sources() -> list[Path]:
+    """Return the files whose code or constants a compiled loop may hold."""
+    here = Path(__file__).parent
+    return sorted([*here.glob("*.py"), *here.parents[1].glob("core/*.py")])
+
+
 @cache
 def compiled(
     function: Callable[..., None],
@@ -67,9 +73,7 @@ def compiled(
     ``any_order``, sums may be reordered, which lets them use vectors.
     """
     # numba's cache watches only the function's own file, so the name carries the rest.
-    here = Path(__file__).parent
-    sources = sorted([*here.glob("*.py"), *here.parents[1].glob("core/*.py")])
-    digest = zlib.crc32(b"".join(path.read_bytes() for path in sources))
+    digest = zlib.crc32(b"".join(path.read_bytes() for path in compiled_sources()))
     function.__qualname__ = f"{function.__name__}_{digest:08x}"
     # The functions allocate nothing, so they need no reference counting.
     loop = njit(
