@@ -32,7 +32,7 @@ docs: .venv/dev-ready
 pictures: .venv/dev-ready
 	MPLBACKEND=Agg $(BIN)/python docs/run_pages.py
 	MPLBACKEND=Agg $(BIN)/python docs/feature_figure.py
-	$(BIN)/jupyter execute --inplace notebooks/*.ipynb
+	TQDM_DISABLE=1 $(BIN)/jupyter execute --inplace --NotebookClient.record_timing=False notebooks/*.ipynb
 
 bench: .venv/dev-ready
 	$(BIN)/python benchmarks/speed.py
