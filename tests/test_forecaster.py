@@ -76,8 +76,11 @@ def test_arrays_take_their_future_inputs_by_position(rng):
 
 def test_a_constant_that_starts_to_vary_gets_an_interval(rng):
     model = XRocketForecaster().fit(pd.Series([2.0] * 50), fh=[1])
-    model.update(pd.Series(rng.normal(9, 1, 40), range(50, 90)))
-    assert 2 < np.ptp(model.predict_interval(coverage=0.8)) < 3.5
+    later = rng.normal(9, 1, 40)
+    model.update(pd.Series(later, range(50, 90)))
+    # 80% of a normal distribution lies within 1.28 standard deviations.
+    width = 2 * 1.28 * later[-model.window_length_ :].std()
+    assert np.ptp(model.predict_interval(coverage=0.8)) == pytest.approx(width, 0.03)
 
 
 def test_thirty_points_are_enough(rng):

@@ -182,7 +182,7 @@ def test_features_in_blocks_give_the_same_head(rng, monkeypatch):
 
 def test_many_cases_train_and_predict_in_bounded_memory(rng, tmp_path, monkeypatch):
     monkeypatch.setattr(table, "HELD_CASES", 10_000)
-    monkeypatch.setattr(table, "BATCH_VALUES", 2**20)
+    monkeypatch.setattr(table, "SLAB_VALUES", 2**20)
     monkeypatch.setattr(training, "DIRECT_CASES", 1024)
     X, y = waves(rng, 50_000, 2, length=20)
     np.save(tmp_path / "X.npy", X)

@@ -192,7 +192,7 @@ def test_iterations_reach_the_ridge_solution(rng, monkeypatch, missing, kind, he
     for name, value in [
         ("HELD_CASES", held),
         ("BYTES_PER_VALUE", 0),
-        ("BATCH_VALUES", 2**17),
+        ("SLAB_VALUES", 2**17),
         ("CACHED_VALUES", 2**14),
     ]:
         monkeypatch.setattr(table, name, value)
