@@ -3,6 +3,7 @@
 It imports nothing from the package, and reads only the public feature table.
 """
 
+from functools import cache, partial, reduce
 from itertools import combinations
 
 import numpy as np
@@ -42,21 +43,28 @@ def cleaned(case):
     return case
 
 
+def tapped(model, case, label, name, dilation, padding):
+    """Return (9, time): what each tap reads in one view of one channel."""
+    outside = {"zero": 0.0, "none": np.nan}[padding]
+    c = model.channel_names_.index(label)
+    z = (case[c].astype(float) - model.channel_center_[c]) / model.channel_scale_[c]
+    times = np.arange(len(z)) + np.arange(-4, 5)[:, None] * dilation
+    seen = read(view(z, name, dilation, outside), times, outside)
+    return seen * np.nan if np.isnan(z).all() else seen
+
+
 def activation(model, case, row):
     """Return a(t) for one row of ``feature_map_`` on one case (channels, time)."""
-    outside = {"zero": 0.0, "none": np.nan}[row.padding]
-    taps = np.flatnonzero(row.pattern)
-    times = np.arange(case.shape[1]) + (taps[:, None] - 4) * row.dilation
+    return mixed(partial(tapped, model, case), row)
+
+
+def mixed(taps_of, row):
+    pattern = np.array(row.pattern)
     parts = []
     for label, sign in zip(row.channels, row.signs, strict=True):
-        c = model.channel_names_.index(label)
-        z = (case[c].astype(float) - model.channel_center_[c]) / model.channel_scale_[c]
-        seen = read(view(z, row.view, row.dilation, outside), times, outside)
-        parts.append(sign * np.dot(np.array(row.pattern)[taps], seen))
-        if np.isnan(z).all():
-            parts[-1][:] = np.nan
-    multiply = row.method == "multiplicative"
-    return np.prod(parts, axis=0) if multiply else np.sum(parts, axis=0)
+        seen = taps_of(label, row.view, row.dilation, row.padding)
+        parts.append(sign * np.dot(pattern[pattern != 0], seen[pattern != 0]))
+    return reduce(np.multiply if row.method == "multiplicative" else np.add, parts)
 
 
 def pooled(a, row):
@@ -65,9 +73,12 @@ def pooled(a, row):
     return a[(row.start <= middles) & (middles < row.stop) & ~np.isnan(a)]
 
 
-def feature(a, row, slack=0.0):
+def feature(a, row):
     """Return a row's value, given its activation."""
-    a = pooled(a, row)
+    return value(pooled(a, row), row)
+
+
+def value(a, row, slack=0.0):
     if len(a) == 0:
         return row.neutral
     if row.kind == "mean":
@@ -81,12 +92,12 @@ def features(model, cases, slacks=(0.0,)):
     rows = list(model.feature_map_.itertuples())
     result = np.empty((len(slacks), len(cases), len(rows)), dtype=np.float32)
     for i, case in enumerate(map(cleaned, cases)):
-        cell = None
+        cell, taps_of = None, cache(partial(tapped, model, case))
         for j, row in enumerate(rows):
             key = (row.view, row.dilation, row.channels, row.signs, row.pattern)
-            if cell != (cell := key):
-                a = activation(model, case, row)
-            result[:, i, j] = [feature(a, row, slack) for slack in slacks]
+            if cell != (cell := (*key, row.start, row.stop)):
+                a = pooled(mixed(taps_of, row), row)
+            result[:, i, j] = [value(a, row, slack) for slack in slacks]
     return result
 
 
