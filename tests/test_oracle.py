@@ -26,6 +26,8 @@ if find_spec("torch"):
 
 INTERPRETED = os.environ.get("TRITON_INTERPRET") == "1"
 SIZE = {"most_cases": 3 if INTERPRETED else 11}
+#: Lengths of three tiles and of two. The fused kernel's have at most 512 points.
+MANY_TILES = (1027, 650) if INTERPRETED else (4099, 2600)
 
 pytestmark = pytest.mark.parametrize("backend", BACKENDS)
 
@@ -58,7 +60,7 @@ def test_integer_data_is_exact(backend, drawn):
 
 @pytest.mark.parametrize("method", ["signed", "multiplicative"])
 def test_series_of_many_tiles(backend, rng, method):
-    cases = [rng.normal(size=(2, n)) for n in (4099, 2600)]
+    cases = [rng.normal(size=(2, n)) for n in MANY_TILES]
     model = XRocket(2200, combination_order=2, combination_method=method).fit(cases)
     features = run(model, cases, backend)
     naive.assert_true_names(model, cases, features)

@@ -132,9 +132,12 @@ def count_kernel(  # type: ignore[no-untyped-def]
         source = (signal, stride, members, signs, start, tl.load(block + DILATION))
 
         n_summed = 1 if MULTIPLY else size
-        center, total = _shared(source, first, n_summed, TIME)
-        # A level's taps are all the centre, which leaves minus this as its activation.
-        total = tl.where(kind == SHAPE, total, -center)
+        if kind == SHAPE:
+            center, total = _shared(source, first, n_summed, TIME)
+        else:
+            # A level's taps are all the centre, so its activation is minus the total.
+            center = _tap(source, 4, first, n_summed, TIME)
+            total = -center
         # NaN is above no threshold, so points that are not pooled never count.
         total = tl.where(tl.arange(0, TIME)[None, :] < remaining, total, float("nan"))
         for done in range(0, n_cells, CELLS):
