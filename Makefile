@@ -2,7 +2,10 @@ PYTHON ?= python3
 # The torch release that the tests are run with.
 TORCH ?= torch==2.13.0
 BIN = .venv/bin
-PIP = -m pip install --quiet
+# Compiling every installed file takes longer than the install, so Python does it on import.
+PIP = -m pip install --quiet --no-compile
+unexport PYTHONDONTWRITEBYTECODE
+PYTEST = -q -n 2 --dist worksteal $(TESTS)
 
 .PHONY: demo test test-newest test-floors lint docs pictures bench gpu
 
@@ -10,15 +13,15 @@ demo: .venv/demo-ready
 	$(BIN)/python -m sktime_xrocket --report xrocket_report.html
 
 test: .venv/dev-ready
-	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2
+	OMP_NUM_THREADS=1 $(BIN)/pytest $(PYTEST)
 
 # aeon caps numba, numpy and pandas, so the newest get an environment without it.
 test-newest: .venv-newest/ready
-	OMP_NUM_THREADS=1 .venv-newest/bin/pytest -q -n 2
+	OMP_NUM_THREADS=1 .venv-newest/bin/pytest $(PYTEST)
 
 # The oldest release of each dependency that pyproject.toml admits. It takes several GB.
 test-floors: .venv-floors/ready
-	OMP_NUM_THREADS=1 .venv-floors/bin/pytest -q -n 2
+	OMP_NUM_THREADS=1 .venv-floors/bin/pytest $(PYTEST)
 
 lint: .venv/dev-ready
 	$(BIN)/ruff check .

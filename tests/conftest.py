@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -18,6 +19,13 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+def pytest_collection_modifyitems(items):
+    # Started last, these would leave the other worker idle for minutes.
+    items.sort(key=lambda item: item.get_closest_marker("long") is None)
+    # Each collection of garbage would otherwise walk through all imported libraries.
+    gc.freeze()
 
 
 @pytest.fixture

@@ -9,6 +9,7 @@ from sktime_xrocket import (
 )
 
 
+@pytest.mark.long
 @pytest.mark.parametrize(
     "estimator", [XRocket, XRocketClassifier, XRocketForecaster, XRocketRegressor]
 )

@@ -9,6 +9,7 @@ import pytest
 triton = pytest.importorskip("triton")
 
 
+@pytest.mark.long
 def test_oracle_suite_passes_on_the_interpreter(python):
     suite = str(Path(__file__).with_name("test_oracle.py"))
     script = f"import sys, pytest; sys.exit(pytest.main([{suite!r}, '-k', 'torch']))"

@@ -35,6 +35,7 @@ def test_zeros_and_padding_count_by_value_and_not_by_sign(method, threshold, dty
     naive.assert_exact(model, cases, model.transform(cases))
 
 
+@pytest.mark.long
 def test_suites_pass_with_the_other_width(python):
     features, lanes = ("", 8) if WIDE else ("+avx512vbmi2,+avx512vpopcntdq", 16)
     names = ["oracle", "vectors", "views", "credit"]
