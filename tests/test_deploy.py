@@ -108,6 +108,10 @@ def test_onnx_has_every_kind_and_view_and_the_heads_guards(data, tmp_path):
     table = model.transformer_.feature_map_
     assert table.groupby(["kind", "view"]).ngroups == 15
     path = to_onnx(model, tmp_path)
+    # Batches repay their overhead, and the 30 cases below take two.
+    constants = pytest.importorskip("onnx").load(path).graph.initializer
+    [batch] = (own.raw_data for own in constants if own.name == "batch_size")
+    assert 16 <= int.from_bytes(batch, "little") < 30
     X[0, 0, -1] = X[1, 1, 30] = 90
     X[2, 0] += 9
     for n_cases in (1, 30):
