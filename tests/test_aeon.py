@@ -54,6 +54,7 @@ def test_models_give_sktimes_values(motions):
 def test_groups_weights_and_unfamiliar_are_the_sktime_ones(rng, name):
     y = np.arange(40) % 2
     X = rng.normal(size=(40, 2, 30)) * (1 + y[:, None, None])
+    y = y + rng.random(40) if name == "XRocketRegressor" else y
     options = {"groups": np.arange(40) // 8, "sample_weight": np.arange(40) % 3}
     ours, theirs = (
         getattr(module, name)(module.XRocket(500)).fit(X, y, **options)

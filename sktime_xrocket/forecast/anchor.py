@@ -62,10 +62,19 @@ def fit_anchor(
     for _ in range(2):
         root = np.sqrt(weights[some])[:, None]
         design = (forecasts * root[..., None]).reshape(-1, len(classic))
-        blend = nnls(design, (targets[some] * root).ravel(), maxiter=1000)[0]
+        blend = _blend(design, (targets[some] * root).ravel())
         anchor = np.tensordot(blend, classic, 1)
         weights = _weights(targets - past @ anchor.T)
     return anchor, weights
+
+
+def _blend(design: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    # Forecasts can be sums of each other. On such ties SciPy 1.14's solver may cycle,
+    # so a faint penalty breaks them.
+    n_forecasts = design.shape[1]
+    penalty = 1e-5 * np.linalg.norm(design) * np.eye(n_forecasts)
+    targets = np.pad(targets, (0, n_forecasts))
+    return np.asarray(nnls(np.vstack([design, penalty]), targets, maxiter=1000)[0])
 
 
 def _weights(errors: np.ndarray) -> np.ndarray:

@@ -52,8 +52,9 @@ def find_starts(panel: Panel, prints: np.ndarray) -> np.ndarray | None:
         return None
     n_cases = len(panel)
     pairs, first = np.unique(links.earlier * n_cases + links.later, return_index=True)
-    # A weight of zero would be no edge.
-    edges = (links.shift[first] + 1e-9, np.divmod(pairs, n_cases))
+    # A weight of zero would be no edge. SciPy 1.14's dijkstra takes only int32 nodes.
+    nodes = np.array(np.divmod(pairs, n_cases), np.int32)
+    edges = (links.shift[first] + 1e-9, tuple(nodes))
     graph = coo_array(edges, shape=(n_cases, n_cases)).tocsr()
     chain = connected_components(graph, directed=False)[1]
 
