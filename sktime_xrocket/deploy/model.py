@@ -58,4 +58,4 @@ class XRocketModel(nn.Module):
         if self.bounds is not None:
             features = features.clamp(*self.bounds.to(features.dtype))
         scores = self.linear(features.to(self.linear.weight.dtype))
-        return scores.squeeze(1)
+        return scores.squeeze(1) if self.linear.out_features == 1 else scores
