@@ -11,10 +11,11 @@ from sktime_xrocket.containers import native
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.targets import checked_targets, with_sampling
+from sktime_xrocket.estimators.classification import ClassifierMethods
 from sktime_xrocket.estimators.features import FeatureMethods
 from sktime_xrocket.estimators.folds import held_out
 from sktime_xrocket.estimators.inputs import to_panel
-from sktime_xrocket.estimators.models import ClassifierMethods, RegressorMethods
+from sktime_xrocket.estimators.models import RegressorMethods
 from sktime_xrocket.extras import require
 
 require("aeon")

@@ -1,13 +1,12 @@
-"""What the classifier and regressor do, apart from their framework."""
+"""A transformer followed by a head, apart from its framework."""
 
 from collections.abc import Callable
-from functools import partial, reduce
+from functools import reduce
 from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 from sklearn.base import clone
 
 from sktime_xrocket import engine
@@ -15,7 +14,7 @@ from sktime_xrocket.backends.choice import Compute
 from sktime_xrocket.blas import one_blas_thread
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.spikes import without_spikes
-from sktime_xrocket.core.targets import checked_targets, class_codes, with_sampling
+from sktime_xrocket.core.targets import checked_targets, with_sampling
 from sktime_xrocket.estimators.exports import ExportMethods
 from sktime_xrocket.estimators.features import (
     FeatureMethods,
@@ -24,12 +23,11 @@ from sktime_xrocket.estimators.features import (
     with_transformer,
 )
 from sktime_xrocket.estimators.recordings import RecordingMethods
-from sktime_xrocket.head.familiarity import Familiarity, flattened
-from sktime_xrocket.head.foreign import fit_head, needs_codes
-from sktime_xrocket.head.linear import RidgeHead, class_targets
-from sktime_xrocket.head.problem import Problem, reciprocal
+from sktime_xrocket.head.familiarity import Familiarity
+from sktime_xrocket.head.foreign import fit_head
+from sktime_xrocket.head.linear import RidgeHead
+from sktime_xrocket.head.problem import Problem
 from sktime_xrocket.head.pruning import choose_features
-from sktime_xrocket.head.scores import class_scores, head_scores
 from sktime_xrocket.head.source import Source, source_of
 from sktime_xrocket.head.survey import Survey, survey
 from sktime_xrocket.head.training import train_head
@@ -279,121 +277,17 @@ class ModelMethods(RecordingMethods, ExportMethods):
         return [channel for channel in first if all(channel in own for own in others)]
 
 
-def _weights(panel: Panel) -> np.ndarray:
+def case_weights(panel: Panel) -> np.ndarray:
+    """Return each case's sample weight, which is 1 unless given."""
     weights = panel.sampling.weights
     return np.ones(len(panel)) if weights is None else weights
 
 
 def _with_weight(panel: Panel, y: np.ndarray) -> tuple[Panel, np.ndarray]:
     """Drop the cases of weight 0, so that they set no threshold either."""
-    if (weights := _weights(panel)).all():
+    if (weights := case_weights(panel)).all():
         return panel, y
     return panel.take(np.flatnonzero(weights)), y[weights > 0]
-
-
-class ClassifierMethods(ModelMethods):
-    """A classifier apart from its framework."""
-
-    _regression = False
-    classes_: np.ndarray
-
-    def __init__(
-        self, transformer: Any = None, estimator: Any = None, class_weight: Any = None
-    ) -> None:
-        self.transformer = transformer
-        self.estimator = estimator
-        self.class_weight = class_weight
-        super().__init__()
-        tag_missing(self, getattr(transformer, "missing", None))
-
-    def _problem(self, source: Source, y: np.ndarray) -> tuple[Problem, Survey]:
-        codes, weights = class_codes(y, self.classes_), _weights(source.panel)
-        weights = weights * self._class_weights(codes, weights)[codes]
-        if not weights.sum() > 0:
-            raise ValueError("class_weight must give some class a weight above 0.")
-        seen = survey(source, codes, regression=False)
-        targets = class_targets(codes, len(self.classes_))
-        return Problem(targets, weights, False, seen.cases), seen
-
-    def _class_weights(self, codes: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        labels, by_class = self.classes_.tolist(), self.class_weight
-        if isinstance(by_class, str) and by_class == "balanced":
-            totals = np.bincount(codes, weights)
-            return np.asarray(totals[totals > 0].mean() * reciprocal(totals))
-        by_class = {} if by_class is None else by_class
-        if (
-            not isinstance(by_class, dict)
-            or not set(by_class) <= set(labels)
-            or min(by_class.values(), default=1) < 0
-        ):
-            raise ValueError(
-                'class_weight must be "balanced", or give weights of 0 or more to some '
-                f"of the classes {labels}, got {by_class!r}."
-            )
-        return np.array([by_class.get(label, 1.0) for label in labels], float)
-
-    def _head_labels(self, y: np.ndarray) -> np.ndarray:
-        return class_codes(y, self.classes_) if needs_codes(self.estimator) else y
-
-    def decision_function(self, X: Any) -> np.ndarray:
-        """Return the scores (n_cases, n_classes), or (n_cases,) for two classes.
-
-        A single score is positive for the second class. A head without scores of its
-        own, such as a forest, gives probabilities, or their difference.
-        """
-        self._require_fit()
-        scores = self._apply(
-            partial(head_scores, self.estimator_), self._admitted(self._checked(X))
-        )
-        return scores[:, 0] if scores.shape[1] == 1 else scores
-
-    def _predict(self, X: Any) -> np.ndarray:
-        labels = self._apply(self.estimator_.predict, self._admitted(self._checked(X)))
-        if not isinstance(self.estimator_, RidgeHead):
-            return self.classes_[labels] if needs_codes(self.estimator_) else labels
-        return self.classes_[class_scores(labels, len(self.classes_)).argmax(axis=1)]
-
-    def _predict_proba(self, X: Any) -> np.ndarray:
-        checked = self._checked(X)
-        panel = self._admitted(checked)
-        if not isinstance(self.estimator_, RidgeHead):
-            return self._apply(self._foreign_probabilities, panel)
-        probabilities = self._calibrated(self._apply(self.estimator_.predict, panel))
-        # Models that were saved before format 3 have none.
-        if not hasattr(self, "familiarity_"):
-            return probabilities
-        return flattened(probabilities, self._unfamiliarity(checked, panel))
-
-    def _calibrated(self, scores: np.ndarray) -> np.ndarray:
-        scores = class_scores(scores, len(self.classes_))
-        return np.asarray(softmax(scores / self.estimator_.temperature_, axis=1))
-
-    def _foreign_probabilities(self, features: np.ndarray) -> np.ndarray:
-        if hasattr(self.estimator_, "predict_proba"):
-            return np.asarray(self.estimator_.predict_proba(features))
-        scores = class_scores(
-            head_scores(self.estimator_, features), len(self.classes_)
-        )
-        return np.asarray(softmax(scores, axis=1))
-
-    def _raw_answers(self, features: np.ndarray) -> np.ndarray:
-        """Return the default head's scores, or another's class and probabilities."""
-        labels = self.estimator_.predict(features)
-        if isinstance(self.estimator_, RidgeHead):
-            return np.asarray(labels)
-        codes = (
-            labels
-            if needs_codes(self.estimator_)
-            else class_codes(labels, self.classes_)
-        )
-        return np.column_stack([codes, self._foreign_probabilities(features)])
-
-    def _answers(self, scores: np.ndarray, unfamiliarity: np.ndarray) -> np.ndarray:
-        worst = unfamiliarity.max(axis=1, keepdims=True)
-        if not isinstance(self.estimator_, RidgeHead):
-            return np.hstack([scores[:, :1], worst, scores[:, 1:]])
-        codes = class_scores(scores, len(self.classes_)).argmax(axis=1)[:, None]
-        return np.hstack([codes, worst, flattened(self._calibrated(scores), worst)])
 
 
 class RegressorMethods(ModelMethods):
@@ -410,7 +304,7 @@ class RegressorMethods(ModelMethods):
     def _problem(self, source: Source, y: np.ndarray) -> tuple[Problem, Survey]:
         targets = y.reshape(len(y), -1)
         seen = survey(source, targets, regression=True)
-        return Problem(targets, _weights(source.panel), True, seen.cases), seen
+        return Problem(targets, case_weights(source.panel), True, seen.cases), seen
 
     def _predict(self, X: Any) -> np.ndarray:
         values = self._apply(self.estimator_.predict, self._admitted(self._checked(X)))

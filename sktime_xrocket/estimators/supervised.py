@@ -15,11 +15,12 @@ from sktime.regression.base import BaseRegressor
 from sktime_xrocket.core.panel import Panel
 from sktime_xrocket.core.plan import Plan
 from sktime_xrocket.core.targets import checked_targets, label_columns, with_sampling
+from sktime_xrocket.estimators.classification import ClassifierMethods
 from sktime_xrocket.estimators.compat import ScikitLearnMixin
 from sktime_xrocket.estimators.features import shallow_copy
 from sktime_xrocket.estimators.folds import held_out
 from sktime_xrocket.estimators.inputs import to_panel
-from sktime_xrocket.estimators.models import ClassifierMethods, RegressorMethods
+from sktime_xrocket.estimators.models import RegressorMethods
 from sktime_xrocket.estimators.transformer import XRocket
 
 _TAGS = {
