@@ -264,6 +264,8 @@ def calls(n_cases):
         peer = MiniRocketClassifier().fit(X_fit, y_fit)
         yield "save", *(partial(pickle.dumps, m) for m in (model, peer))
         yield "load", *(partial(pickle.loads, pickle.dumps(m)) for m in (model, peer))
+        with tempfile.TemporaryDirectory() as folder:
+            yield "to_onnx", partial(model.to_onnx, Path(folder, "model.onnx"))
         return
     found = Explainer(model, X, y)
     yield "Explainer", partial(Explainer, model, X, y)

@@ -22,7 +22,7 @@ from sktime_xrocket.head.linear import RidgeHead
 #: A runtime holds one case's comparisons at a dilation; this limits those of all.
 MAX_COMPARISONS = 2**33
 #: The comparisons in one batch of the file's cases. With fewer, starting the many
-#: small operators takes most of a runtime's time.
+#: small operators takes up to half of a runtime's time.
 BATCH_COMPARISONS = 2**24
 #: A level this many times its channel's spread leaves float32 too few digits.
 LARGEST_OFFSET = 2**14
